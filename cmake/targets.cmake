@@ -1,0 +1,43 @@
+set(WARMBOX_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                     -Wvla -Werror)
+
+# Makes a folder a library named after it. Its headers are included as "name/file.h", through a
+# link that only its users have on their include path.
+function(warmbox_library folder)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
+    cmake_path(GET folder FILENAME name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    if(NOT sources) # BOOTSTRAP
+        file(TOUCH ${PROJECT_BINARY_DIR}/empty.c) # BOOTSTRAP
+        set(sources ${PROJECT_BINARY_DIR}/empty.c) # BOOTSTRAP
+    endif() # BOOTSTRAP
+    set(view ${PROJECT_BINARY_DIR}/headers/${name})
+    file(MAKE_DIRECTORY ${view})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${name} SYMBOLIC)
+    add_library(${name} STATIC ${sources})
+    set_target_properties(${name} PROPERTIES PREFIX libwarmbox_ POSITION_INDEPENDENT_CODE ON)
+    target_include_directories(${name} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
+    target_compile_options(${name} PRIVATE ${WARMBOX_WARNINGS})
+    target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# Makes a program of a library's main.c.
+function(warmbox_program program folder)
+    cmake_path(GET folder FILENAME name)
+    add_executable(${program} ${folder}/main.c)
+    target_compile_options(${program} PRIVATE ${WARMBOX_WARNINGS})
+    target_link_libraries(${program} PRIVATE ${name})
+endfunction()
+
+# Puts a file into a library as `const char symbol[]`, NUL-terminated, with `size_t symbol_size`.
+# Further arguments are targets that produce the file.
+function(warmbox_embed library symbol file)
+    set(source ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/embed.c.in ${source} @ONLY)
+    set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file})
+    target_sources(${library} PRIVATE ${source})
+    if(ARGN)
+        add_dependencies(${library} ${ARGN})
+    endif()
+endfunction()

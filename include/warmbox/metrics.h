@@ -1,0 +1,44 @@
+/* metrics.h: a registry of Prometheus series, for one thread.
+ *
+ * `labels` holds one value for each label name of the metric, in its order; NULL if it has none. */
+#pragma once
+
+enum wb_metric {
+    WB_METRIC_SESSIONS,           /* gauge: template, provider, state */
+    WB_METRIC_POOL_READY,         /* gauge: template, provider */
+    WB_METRIC_POOL_TARGET,        /* gauge: template, provider */
+    WB_METRIC_POOL_STARTING,      /* gauge: template, provider */
+    WB_METRIC_POOL_DEGRADED,      /* gauge: template, provider */
+    WB_METRIC_SANDBOXES,          /* gauge: provider */
+    WB_METRIC_CLAIMS_WAITING,     /* gauge */
+    WB_METRIC_REDIS_UP,           /* gauge */
+    WB_METRIC_CLAIMS,             /* counter: template, provider, result */
+    WB_METRIC_SANDBOX_STARTS,     /* counter: template, provider */
+    WB_METRIC_START_FAILURES,     /* counter: template, provider */
+    WB_METRIC_SESSIONS_ENDED,     /* counter: reason */
+    WB_METRIC_CRASHES,            /* counter: provider */
+    WB_METRIC_CAP_HITS,           /* counter: cap */
+    WB_METRIC_ORPHANS_REAPED,     /* counter: provider */
+    WB_METRIC_CLAIM_SECONDS,      /* histogram: template, provider */
+    WB_METRIC_COLD_START_SECONDS, /* histogram: template, provider */
+    WB_METRIC_EXEC_SECONDS,       /* histogram: template, provider */
+    WB_METRIC_COUNT
+};
+
+#define WB_LABELS(...) ((const char *const[]){ __VA_ARGS__ })
+
+struct buffer;
+struct wb_metrics;
+
+struct wb_metrics *wb_metrics_new(void);
+void wb_metrics_free(struct wb_metrics *metrics);
+
+/* Adds to a counter or a gauge. Adding 0 makes the series appear. */
+void wb_metrics_add(struct wb_metrics *metrics, enum wb_metric metric, const char *const *labels,
+                    double amount);
+void wb_metrics_observe(struct wb_metrics *metrics, enum wb_metric metric,
+                        const char *const *labels, double seconds);
+/* Drops every series of a metric, for gauges that are derived anew at each scrape. */
+void wb_metrics_clear(struct wb_metrics *metrics, enum wb_metric metric);
+/* Appends the text exposition format, version 0.0.4. */
+void wb_metrics_render(const struct wb_metrics *metrics, struct buffer *out);

@@ -1,0 +1,100 @@
+/* provider.h: a place where sandboxes run.
+ *
+ * A provider makes a box and hands back a byte stream that speaks the agent's wire. Commands, files
+ * and deadlines travel on that stream and are no business of the provider's. One whose vendor has
+ * no such stream serves the far end of a socket pair itself. Retries belong to the engine.
+ *
+ * Completion: `done` runs exactly once, on the loop thread, never inside the starting call, and
+ *             within a time that the provider bounds. So there is no cancelling: a sandbox that is
+ *             no longer wanted is destroyed once its create has ended.
+ * Ownership:  the caller keeps `op` and every argument alive until `done` runs.
+ * Order:      one sandbox has at most one operation in flight.
+ * Failure:    a failed create may leave debris, so it is followed by a destroy, and destroying an
+ *             unknown id succeeds. WB_GONE says that the sandbox is dead for certain. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include <warmbox/error.h>
+#include <warmbox/limits.h>
+
+#define WB_SANDBOX_ID_SIZE 32
+#define WB_HANDLE_SIZE 128
+
+enum wb_cap_support {
+    WB_CAP_ABSENT,
+    WB_CAP_FIXED,    /* set by the template, at create */
+    WB_CAP_SETTABLE, /* can be lowered for a claim, with `narrow` */
+};
+
+struct wb_capabilities {
+    enum wb_cap_support caps[WB_PROVIDER_CAPS];
+    bool isolated;       /* the workload cannot reach the host's files, processes or network */
+    bool disk_in_memory; /* the volume is a tmpfs, so the memory cap is memory + disk */
+};
+
+struct wb_sandbox {
+    char id[WB_SANDBOX_ID_SIZE]; /* [a-z0-9-], chosen by the engine before create */
+    char handle[WB_HANDLE_SIZE]; /* the provider's own text: stored, and any call may replace it */
+    pid_t pid;                   /* of the agent on this host, or 0 */
+};
+
+struct wb_sandbox_spec {
+    struct wb_limits limits;
+};
+
+/* One page of the sandboxes that carry this deployment's id, debris included. It may be stale. */
+struct wb_listing {
+    char cursor[WB_HANDLE_SIZE]; /* in: where to go on, "" at first; out: "" after the last page */
+    size_t count;
+    char ids[256][WB_SANDBOX_ID_SIZE];
+};
+
+struct wb_provider_op {
+    void (*done)(struct wb_provider_op *op); /* may free `op` */
+    struct wb_error error;                   /* the outcome, set by the provider before `done` */
+    int stream;                              /* from attach: a connected socket, now the caller's */
+};
+
+struct wb_provider {
+    const struct wb_provider_vtable *vtable;
+    struct wb_capabilities can;
+};
+
+struct wb_provider_vtable {
+    /* Succeeds once `attach` can be called. The provider's record of the id comes first, so that
+     * `list` finds whatever a crash leaves. */
+    void (*create)(struct wb_provider *provider, struct wb_provider_op *op,
+                   struct wb_sandbox *sandbox, const struct wb_sandbox_spec *spec);
+    /* Connects to the agent, any number of times, from this daemon or a later one. The id is
+     * enough: with an empty handle the sandbox is looked up by it. */
+    void (*attach)(struct wb_provider *provider, struct wb_provider_op *op,
+                   struct wb_sandbox *sandbox);
+    /* Lowers the settable caps to `limits`. WB_INVALID if the sandbox already uses more. NULL in a
+     * provider with no settable cap. */
+    void (*narrow)(struct wb_provider *provider, struct wb_provider_op *op,
+                   struct wb_sandbox *sandbox, const struct wb_limits *limits);
+    /* Succeeds once nothing of the sandbox is left. The id is enough. */
+    void (*destroy)(struct wb_provider *provider, struct wb_provider_op *op,
+                    struct wb_sandbox *sandbox);
+    void (*list)(struct wb_provider *provider, struct wb_provider_op *op, struct wb_listing *page);
+    /* Frees the provider and leaves its sandboxes running. No operation may be in flight. */
+    void (*close)(struct wb_provider *provider);
+};
+
+struct uv_loop_s;
+struct provider_config;
+
+struct wb_provider_context {
+    struct uv_loop_s *loop;
+    const char *state_dir;  /* absolute; a provider keeps its files in providers/NAME beneath it */
+    const char *deployment; /* 16 hex digits that mark what is ours */
+};
+
+/* Opens the provider that `config` describes, and checks that this host can run it. It may block,
+ * and copies what it keeps of its arguments. An error names the cause and the cure. */
+typedef struct wb_provider *wb_provider_opener(const struct wb_provider_context *context,
+                                               const struct provider_config *config,
+                                               struct wb_error *err);

@@ -1,0 +1,16 @@
+/* files.h: operations on a sandbox's files, each run as a process of the sandbox's user.
+ *
+ *     put PATH MODE   standard input becomes the file, atomically; parents are made.
+ *                     MODE is octal, or "" to keep an existing file's (0644 for a new one)
+ *     get PATH        a regular file's bytes, to standard output
+ *     remove PATH     a file, a link, or a folder with all in it
+ *     list PATH       a folder's entries, as an entry stream without contents
+ *     pack PATH       a folder's whole tree, as an entry stream
+ *     unpack PATH     lays the entry stream on standard input into the folder, which is made
+ *
+ * Being processes, they block freely, obey the workload's caps, and see just what a command sees. */
+#pragma once
+
+/* `argv` is one of the lines above, NULL-terminated. Returns the exit status, a wb_code. After a
+ * failure, standard error holds its message and nothing else. */
+int files_run(char *const *argv);

@@ -1,0 +1,82 @@
+/* server.h: an HTTP/1.1 server that streams both ways.
+ *
+ * Ownership: the handler gets a request once its head has arrived, and owns it until it calls
+ *            http_reply, http_finish or http_abort, or until `aborted` runs. The request and its
+ *            strings are gone after that, and no further event comes.
+ * Events:    none runs inside a call into this module, and neither does the handler.
+ * Bodies:    without a `body` event the request's body is discarded. A reply may come before the
+ *            body has ended. "100 Continue" is sent only to a request whose body is wanted.
+ * Refusals:  malformed, oversized and slow requests are answered here, in the API's error shape. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <uv.h>
+
+#include <warmbox/error.h>
+
+#include "base/buffer.h"
+
+struct http_server;
+struct http_request;
+
+struct http_options {
+    const char *address; /* host:port or [host]:port; port 0 takes a free one */
+    void (*handle)(struct http_request *request, void *data);
+    void *data;
+    /* For each of these, 0 is the default. */
+    size_t max_connections;
+    uint64_t head_timeout_ms;  /* from a request's first byte to the end of its head */
+    uint64_t stall_timeout_ms; /* a body that is wanted, or a reply, makes no progress */
+    uint64_t idle_timeout_ms;  /* between requests */
+};
+
+/* Binds and listens at once; connections are accepted while the loop runs. */
+struct http_server *http_listen(uv_loop_t *loop, const struct http_options *options,
+                                struct wb_error *err);
+/* The bound address, as host:port. */
+const char *http_address(const struct http_server *server);
+/* Aborts every open request, and frees the server. The one call inside which `aborted` runs. */
+void http_close(struct http_server *server);
+
+const char *http_method(const struct http_request *request);
+/* As sent, without the query. */
+const char *http_path(const struct http_request *request);
+/* The value of a header, named in any letter case; NULL if absent. */
+const char *http_header(const struct http_request *request, const char *name);
+/* What Content-Length promises; 0 for a chunked or absent body. */
+uint64_t http_content_length(const struct http_request *request);
+
+/* Decoded. A query with a bad escape or a NUL never reaches the handler. */
+struct http_parameter {
+    const char *name, *value;
+};
+/* The query's parameters in order, ending with one whose name is NULL. */
+const struct http_parameter *http_parameters(const struct http_request *request);
+/* The first value of a parameter; NULL if absent. */
+const char *http_query(const struct http_request *request, const char *name);
+
+struct http_events {
+    void (*body)(void *data, const char *bytes, size_t size);
+    void (*end)(void *data);     /* the whole body has arrived, even an empty one */
+    void (*drained)(void *data); /* after http_write returned false: there is room again */
+    void (*aborted)(void *data); /* the client vanished, stalled or broke the protocol */
+};
+/* Must be called before the handler returns, unless it has replied. A later call replaces the
+ * events. Any but `aborted` may be NULL. */
+void http_watch(struct http_request *request, const struct http_events *events, void *data);
+/* While paused, neither `body` nor `end` runs, and the client is not blamed for the stall. */
+void http_pause(struct http_request *request, bool paused);
+
+/* Before the reply begins. The value must hold no line break. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+/* A whole reply. Takes the bytes of `body`. `type` and `body` are NULL for a reply without one. */
+void http_reply(struct http_request *request, int status, const char *type, struct buffer *body);
+/* A chunked reply; the head is sent at once. */
+void http_begin(struct http_request *request, int status, const char *type);
+/* Always takes a copy of the bytes. False asks the caller to wait for `drained`. */
+bool http_write(struct http_request *request, const void *bytes, size_t size);
+void http_finish(struct http_request *request);
+/* Cuts the connection, so that the client cannot take half a reply for a whole one. */
+void http_abort(struct http_request *request);

@@ -1,0 +1,69 @@
+/* link.h: the daemon's end of the wire to one agent.
+ *
+ * Events:    run on the loop, never inside a call into this module, except in link_close.
+ * Channels:  a request opens one. Its `done` runs exactly once unless it is cancelled, and the
+ *            channel is gone after either.
+ * Hostility: an agent that breaks the protocol loses its link, and costs a bounded amount. */
+#pragma once
+
+#include <uv.h>
+
+#include "wire/message.h"
+
+struct link;
+struct channel;
+
+struct link_events {
+    /* A job has ended, now or while it had no owner. Acknowledged when this returns. May be NULL. */
+    void (*finished)(void *data, const struct job_info *info);
+    /* The stream has ended or broken the protocol. The owner must call link_close, now or later. */
+    void (*broken)(void *data, const struct wb_error *why);
+};
+
+/* What a channel ends with. Beyond `error`, a field is set only by the requests that name it. */
+struct channel_result {
+    struct wb_error error;
+    bool claimed;                /* hello */
+    struct job_info job;         /* start, attach, signal, resize */
+    const struct job_info *jobs; /* list */
+    size_t job_count;
+};
+
+struct channel_events {
+    void (*opened)(void *data, const struct job_info *info);
+    /* Offsets only rise. A jump means that the bytes between were not kept. */
+    void (*output)(void *data, int stream, uint64_t offset, const char *bytes, size_t size);
+    void (*drained)(void *data); /* after channel_write returned false: there is room again */
+    void (*done)(void *data, const struct channel_result *result); /* the only one required */
+};
+
+/* Takes the socket. The first request must be link_hello. */
+struct link *link_open(uv_loop_t *loop, int socket, const struct link_events *events, void *data);
+/* Ends every open channel with `why`, and frees the link. May be called from any event. */
+void link_close(struct link *link, const struct wb_error *why);
+
+/* Takes over from any owner whose epoch is not higher; otherwise WB_CONFLICT. WB_UNSUPPORTED for an
+ * agent of a newer wire version. */
+struct channel *link_hello(struct link *link, uint64_t epoch, const struct channel_events *events,
+                           void *data);
+struct channel *link_lease(struct link *link, const struct lease *lease,
+                           const struct channel_events *events, void *data);
+struct channel *link_start(struct link *link, const struct job_spec *spec, const struct view *view,
+                           const struct channel_events *events, void *data);
+struct channel *link_attach(struct link *link, uint64_t job, const struct view *view,
+                            const struct channel_events *events, void *data);
+struct channel *link_signal(struct link *link, uint64_t job, int signal,
+                            const struct channel_events *events, void *data);
+struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, uint16_t rows,
+                            const struct channel_events *events, void *data);
+struct channel *link_list(struct link *link, const struct channel_events *events, void *data);
+
+/* For a view that feeds. Always takes a copy. False asks the caller to wait for `drained`. */
+bool channel_write(struct channel *channel, const void *bytes, size_t size);
+void channel_end_input(struct channel *channel, bool close_input);
+/* Withholds credit, so that output stops within one window. */
+void channel_pause(struct channel *channel, bool paused);
+/* No event follows, and unsent input is dropped. A command goes on; a file operation is killed. */
+void channel_cancel(struct channel *channel);
+/* The same, but the input that was written and ended is delivered first. */
+void channel_abandon(struct channel *channel);

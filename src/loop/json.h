@@ -1,0 +1,16 @@
+/* json.h: what jansson leaves to its callers. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* A string of any bytes, with U+FFFD for invalid ones. */
+json_t *json_bytes(const char *bytes, size_t size);
+/* The same for a C string; null for NULL or "". */
+json_t *json_text(const char *text);
+/* RFC 3339; null for 0. */
+json_t *json_time(uint64_t unix_ms);
+/* Appends the compact form. */
+void json_append(struct buffer *out, const json_t *value);

@@ -1,0 +1,25 @@
+/* launch.h: how a provider starts the agent.
+ *
+ *     warmbox-agent serve --listen=FD [--cgroup=FD] [--join=FD]... [--memory-events=FD] ...
+ *
+ * It starts as the sandbox's user, in the workspace. Its environment is the base of every command's.
+ * Commands inherit its seccomp filter and no_new_privs, but none of its capabilities or descriptors.
+ *
+ * As PID 1 it heeds no signal. Otherwise SIGTERM makes it kill all its descendants and exit. It also
+ * exits, in the same way, at its end deadline, and when it is unclaimed and has no owner. */
+#pragma once
+
+/* A listening stream socket, where owners attach. */
+#define LAUNCH_LISTEN "listen"
+/* The workload's cgroup in the v2 tree, as an open folder. The agent makes a child of it for each
+ * command, clones into that, and writes cgroup.freeze. Without it, each command has a subreaper. */
+#define LAUNCH_CGROUP "cgroup"
+/* The `tasks` file of a v1 cgroup that each command joins, open for writing. At most 4. */
+#define LAUNCH_JOIN "join"
+/* Files of "name count" lines, open for reading, that tell of cap hits: they hold `oom_kill`, `max`
+ * and `nr_throttled`. */
+#define LAUNCH_MEMORY_EVENTS "memory-events"
+#define LAUNCH_PIDS_EVENTS "pids-events"
+#define LAUNCH_CPU_STAT "cpu-stat"
+/* No value: the workspace is a capped volume, so its being full is a cap hit. */
+#define LAUNCH_CAPPED_VOLUME "capped-volume"

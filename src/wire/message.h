@@ -1,0 +1,109 @@
+/* message.h: what daemon and agent say to each other. docs/wire.md tells the whole conversation.
+ *
+ * Fields are only ever appended to a message, and a reader ignores what follows those it knows. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <warmbox/error.h>
+
+#include "wire/frame.h"
+
+#define WIRE_VERSION 1
+#define WIRE_MAX_CHANNELS 1024
+/* Each direction of a channel may have this many bytes of data that the other end has not taken. */
+#define WIRE_WINDOW (256 * 1024)
+#define WIRE_MAX_DATA (64 * 1024)
+
+enum message_type {
+    /* From the daemon. Each opens a channel, which the agent ends with one MSG_DONE. */
+    MSG_HELLO = 1,  /* epoch                     -> version, claimed */
+    MSG_LEASE = 2,  /* lease                     -> nothing */
+    MSG_START = 3,  /* view, job_spec            -> job_info */
+    MSG_ATTACH = 4, /* view, job id              -> job_info */
+    MSG_SIGNAL = 5, /* job id, signal            -> job_info */
+    MSG_RESIZE = 6, /* job id, columns, rows     -> job_info */
+    MSG_LIST = 7,   /* nothing                   -> job_info, repeated */
+    /* From the daemon, on an open channel. */
+    MSG_INPUT = 16,     /* bytes */
+    MSG_INPUT_END = 17, /* whether to close the job's input */
+    MSG_CANCEL = 18,
+    /* From the agent, on an open channel. */
+    MSG_OPENED = 32, /* job_info: the start or attach has succeeded */
+    MSG_OUTPUT = 33, /* stream, offset, bytes */
+    MSG_DONE = 34,   /* code, message, then on success what is listed above */
+    /* Either way. */
+    MSG_CREDIT = 48, /* how many bytes of data were taken */
+    /* On channel 0. The agent repeats a result to each new owner until it is acknowledged. */
+    MSG_FINISHED = 64, /* job_info */
+    MSG_ACK = 65,      /* job id */
+};
+
+/* Deadlines are relative, so that the two ends need not agree on the time. */
+struct lease {
+    bool claimed;          /* serves a session, so outlives its owner; cannot be taken back */
+    uint64_t freeze_in_ms; /* 0 freezes the workload now; any other value thaws it; or NEVER */
+    uint64_t end_in_ms;
+};
+
+enum job_kind {
+    JOB_PROGRAM, /* argv */
+    JOB_SHELL,   /* argv[0] is a script for bash, or for sh where there is none */
+    JOB_FILES,   /* argv is a file operation: it dies with its channel, and leaves no result */
+};
+
+struct job_spec {
+    uint64_t id; /* chosen by the daemon; ignored for JOB_FILES */
+    enum job_kind kind;
+    bool open_input;        /* otherwise it reads /dev/null */
+    uint16_t columns, rows; /* of its terminal; 0 for none */
+    uint64_t timeout_ms;    /* or NEVER */
+    uint64_t output_limit;
+    const char *cwd;         /* "" for the workspace */
+    const char *const *argv; /* NULL-terminated, like env */
+    const char *const *env;  /* may be NULL; a later entry overrides an earlier one */
+};
+
+enum { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
+
+enum view_mode {
+    VIEW_NONE,    /* no output; done once the input, if any, has been taken */
+    VIEW_SO_FAR,  /* the output that is kept now */
+    VIEW_AT_EXIT, /* the output that is kept once the job has ended */
+    VIEW_FOLLOW,  /* everything as it comes: the job waits for a slow reader */
+};
+
+/* What a channel wants of a job. */
+struct view {
+    enum view_mode mode;
+    bool feeds; /* MSG_INPUT and MSG_INPUT_END will follow */
+    uint64_t offsets[STREAM_COUNT];
+};
+
+/* The agent never says JOB_LOST: that is the daemon's word for a job whose agent has died. */
+enum job_status { JOB_RUNNING, JOB_EXITED, JOB_TIMEOUT, JOB_OOM, JOB_KILLED, JOB_LOST };
+
+struct job_info {
+    uint64_t id;
+    enum job_status status;
+    uint8_t exit_code; /* meaningful once ended, if there is no signal */
+    uint8_t signal;
+    unsigned caps_hit; /* WB_CAP_BITs */
+    uint64_t duration_us;
+    uint64_t produced[STREAM_COUNT]; /* bytes so far, kept or not */
+};
+
+void lease_put(struct buffer *out, const struct lease *lease);
+struct lease lease_get(struct reader *in);
+void view_put(struct buffer *out, const struct view *view);
+struct view view_get(struct reader *in);
+void job_info_put(struct buffer *out, const struct job_info *info);
+struct job_info job_info_get(struct reader *in);
+void outcome_put(struct buffer *out, const struct wb_error *outcome);
+struct wb_error outcome_get(struct reader *in);
+
+void job_spec_put(struct buffer *out, const struct job_spec *spec);
+/* The strings point into the frame. Release the result with job_spec_done, even if `in` failed. */
+struct job_spec job_spec_get(struct reader *in);
+void job_spec_done(struct job_spec *spec);
