@@ -1,5 +1,7 @@
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
+add_subdirectory(support)
+
 # Makes the Criterion program `name` of every C file in a folder.
 function(warmbox_test name folder)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
