@@ -14,6 +14,7 @@
  * letter or digit, and shorter than this. */
 #define CONFIG_NAME_SIZE 64
 #define CONFIG_MAX_TEMPLATE_PROVIDERS 8
+#define CONFIG_SYSTEM_STATE_DIR "/var/lib/warmbox"
 
 struct config_list {
     char **items; /* NULL-terminated; never NULL itself */

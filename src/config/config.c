@@ -1,0 +1,205 @@
+#include "config/config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/setting.h"
+
+struct config_list config_list_new(void) {
+    return (struct config_list){ .items = NEW(char *) };
+}
+
+void config_list_add(struct config_list *list, char *item) {
+    bool is_full = (list->count & (list->count + 1)) == 0; /* room is a power of two */
+    if (is_full)
+        list->items = xrealloc(list->items, 2 * (list->count + 1) * sizeof *list->items);
+    list->items[list->count++] = item;
+    list->items[list->count] = NULL;
+}
+
+void config_list_done(struct config_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+char *config_default_state_dir(void) {
+    if (geteuid() == 0)
+        return xstrdup(CONFIG_SYSTEM_STATE_DIR);
+    const char *state_home = getenv("XDG_STATE_HOME");
+    if (state_home && *state_home == '/')
+        return xasprintf("%s/warmbox", state_home);
+    const char *home = getenv("HOME");
+    if (!home || *home != '/') {
+        const struct passwd *user = getpwuid(geteuid());
+        home = user ? user->pw_dir : "";
+    }
+    return xasprintf("%s/.local/state/warmbox", home);
+}
+
+static int check_addresses(struct reader *reader, const struct node *root,
+                           const struct config *config) {
+    if (!text_equal(config->listen, config->metrics_listen) ||
+        text_equal(strrchr(config->listen, ':'), ":0"))
+        return 0;
+    const struct node *metrics = node_get(root, "metrics_listen");
+    return node_fail(metrics ? metrics : node_get(root, "listen"), reader->err,
+                     "listen and metrics_listen are both %s; move one, or set metrics_listen: off",
+                     config->listen);
+}
+
+static void warn_of_embedded_settings(struct reader *reader, const struct node *redis) {
+    const struct node *written[] = { node_get(redis, "fsync"), node_get(redis, "max_memory") };
+    for (size_t i = 0; i < COUNT_OF(written); i++)
+        if (written[i] && node_get(redis, "url"))
+            reader_warn(reader, written[i], "has no effect with redis.url; set it on that server");
+}
+
+static int read_document(struct reader *reader, const struct node *root, struct config *config) {
+    settings_apply_defaults(reader, config_settings, config);
+    if (settings_read(reader, config_settings, root, config) < 0 ||
+        entries_resolve(reader, root, config) < 0)
+        return -1;
+    warn_of_embedded_settings(reader, node_get(root, "redis"));
+    return check_addresses(reader, root, config);
+}
+
+/* Puts the path before the line, and keeps the file's own text from breaking the message. */
+static void finish_error(struct wb_error *err, const char *path) {
+    enum { LONGEST_PATH = 200 };
+    size_t length = strlen(path);
+    AUTO_FREE char *raw = length > LONGEST_PATH
+                              ? xasprintf("...%s:%s", path + length - LONGEST_PATH, err->message)
+                              : xasprintf("%s:%s", path, err->message);
+    for (char *at = raw; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+    wb_fail(err, err->code, "%s", raw);
+}
+
+static struct config *parse(const struct buffer *yaml, const char *path, const char *folder,
+                            struct wb_error *err) {
+    struct config *config = NEW(struct config);
+    config->warnings = config_list_new();
+    config->state_dir = config_default_state_dir();
+    struct reader reader = { path, folder, &config->warnings, err };
+    struct node *root = document_parse(yaml, err);
+    if (!root || read_document(&reader, root, config) < 0) {
+        finish_error(err, path);
+        config_free(config);
+        config = NULL;
+    }
+    node_free(root);
+    return config;
+}
+
+struct config *config_load(const char *path, struct wb_error *err) {
+    AUTO_BUFFER struct buffer yaml = { 0 };
+    if (!path)
+        return parse(&yaml, "", "", err);
+    AUTO_FREE char *path_copy = xstrdup(path);
+    AUTO_FREE char *folder = realpath(dirname(path_copy), NULL);
+    if (folder && file_read(AT_FDCWD, path, CONFIG_MAX_FILE_MIB * MIB, &yaml) == 0)
+        return parse(&yaml, path, folder, err);
+    if (errno == EFBIG)
+        wb_fail(err, WB_TOO_LARGE, "%s: larger than %dMiB", path, CONFIG_MAX_FILE_MIB);
+    else
+        wb_fail_errno(err, "%s: cannot be read", path);
+    return NULL;
+}
+
+static void provider_done(struct provider_config *provider) {
+    free(provider->name);
+    free(provider->type);
+    free(provider->cgroup_root);
+}
+
+static void template_done(struct template_config *template) {
+    free(template->name);
+    free(template->start);
+    free(template->ready);
+    config_list_done(&template->providers);
+    config_list_done(&template->env);
+}
+
+void config_free(struct config *config) {
+    if (!config)
+        return;
+    for (size_t i = 0; i < config->provider_count; i++)
+        provider_done(&config->providers[i]);
+    for (size_t i = 0; i < config->template_count; i++)
+        template_done(&config->templates[i]);
+    config_list_done(&config->warnings);
+    free(config->providers);
+    free(config->templates);
+    free(config->listen);
+    free(config->metrics_listen);
+    free(config->state_dir);
+    free(config->token_file);
+    free(config->node);
+    free(config->redis.url);
+    free(config);
+}
+
+const struct template_config *config_template(const struct config *config, const char *name) {
+    for (size_t i = 0; i < config->template_count; i++)
+        if (text_equal(config->templates[i].name, name))
+            return &config->templates[i];
+    return NULL;
+}
+
+const struct provider_config *config_provider(const struct config *config, const char *name) {
+    for (size_t i = 0; i < config->provider_count; i++)
+        if (text_equal(config->providers[i].name, name))
+            return &config->providers[i];
+    return NULL;
+}
+
+static bool differ(const char *a, const char *b) {
+    return a != b && !text_equal(a, b);
+}
+
+static const char *provider_needs_restart(const struct provider_config *running,
+                                          const struct provider_config *loaded) {
+    if (differ(running->type, loaded->type))
+        return "providers.*.type";
+    if (running->storage != loaded->storage)
+        return "providers.*.storage";
+    return differ(running->cgroup_root, loaded->cgroup_root) ? "providers.*.cgroup_root" : NULL;
+}
+
+const char *config_needs_restart(const struct config *running, const struct config *loaded) {
+    const struct {
+        const char *key;
+        bool changed;
+    } fixed[] = {
+        { "listen", differ(running->listen, loaded->listen) },
+        { "metrics_listen", differ(running->metrics_listen, loaded->metrics_listen) },
+        { "state_dir", differ(running->state_dir, loaded->state_dir) },
+        { "token_file", differ(running->token_file, loaded->token_file) },
+        { "node", differ(running->node, loaded->node) },
+        { "redis.url", differ(running->redis.url, loaded->redis.url) },
+        { "redis.fsync", running->redis.fsync_always != loaded->redis.fsync_always },
+        { "redis.max_memory", running->redis.max_memory_bytes != loaded->redis.max_memory_bytes },
+        { "redis.timeout", running->redis.timeout_ms != loaded->redis.timeout_ms },
+    };
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (fixed[i].changed)
+            return fixed[i].key;
+    for (size_t i = 0; i < running->provider_count; i++) {
+        const struct provider_config *kept = config_provider(loaded, running->providers[i].name);
+        const char *key = kept ? provider_needs_restart(&running->providers[i], kept) : NULL;
+        if (key)
+            return key;
+    }
+    return NULL;
+}

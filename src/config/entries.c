@@ -1,0 +1,200 @@
+/* Providers and templates: the settings that have names, and the rules between them. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "config/setting.h"
+
+static int expect_entries(struct reader *reader, const struct node *map, size_t max) {
+    if (map->kind != NODE_MAP)
+        return node_fail(map, reader->err, "expected a map from names to settings");
+    if (map->count > max)
+        return node_fail(map, reader->err, "more than %zu entries", max);
+    const struct node *entry;
+    DL_FOREACH(map->children, entry)
+        if (expect_name(reader, entry, entry->key) < 0)
+            return -1;
+    return 0;
+}
+
+static int refuse_later_type(struct reader *reader, const struct node *node, const char *type) {
+    static const char *const later[] = { "docker", "kubernetes", "e2b",       "daytona",
+                                         "modal",  "vercel",     "cloudflare" };
+    for (size_t i = 0; type && i < COUNT_OF(later); i++)
+        if (strcasecmp(type, later[i]) == 0)
+            return node_fail(node, reader->err,
+                             "the type %s is not supported by this version; use native", later[i]);
+    return 0;
+}
+
+int read_provider_type(struct reader *reader, const struct setting *setting,
+                       const struct node *node, void *field) {
+    int choice = expect_choice(reader, node, setting->choices);
+    if (choice < 0)
+        return -1;
+    *(char **)field = xstrdup(setting->choices[choice]);
+    return 0;
+}
+
+static void warn_if_written(struct reader *reader, const struct node *node, const char *text) {
+    if (node)
+        reader_warn(reader, node, text);
+}
+
+/* `node` is NULL for the provider that exists by default. */
+static int add_provider(struct reader *reader, struct config *config, const char *name,
+                        const struct node *node) {
+    config->providers =
+        xrealloc(config->providers, (config->provider_count + 1) * sizeof *config->providers);
+    struct provider_config *provider = &config->providers[config->provider_count++];
+    *provider = (struct provider_config){ .name = xstrdup(name) };
+    settings_apply_defaults(reader, provider_settings, provider);
+
+    /* The type comes first, because the keys of a later type are unknown here. */
+    const struct node *type = node_get(node, "type");
+    if (refuse_later_type(reader, type ? type : node, type ? type->text : name) < 0 ||
+        settings_read(reader, provider_settings, node, provider) < 0)
+        return -1;
+    if (!type && !text_equal(name, "native") && !text_equal(name, "local"))
+        return node_fail(node, reader->err, "needs \"type: native\" or \"type: local\"");
+    if (!type)
+        provider->type = xstrdup(name);
+    if (text_equal(provider->type, "local")) {
+        warn_if_written(reader, node_get(node, "storage"), "has no effect on the type local");
+        warn_if_written(reader, node_get(node, "cgroup_root"), "has no effect on the type local");
+    }
+    return 0;
+}
+
+int read_providers(struct reader *reader, const struct setting *setting, const struct node *node,
+                   void *field) {
+    (void)setting;
+    if (expect_entries(reader, node, CONFIG_MAX_PROVIDERS) < 0)
+        return -1;
+    const struct node *entry;
+    DL_FOREACH(node->children, entry)
+        if (add_provider(reader, field, entry->key, entry) < 0)
+            return -1;
+    return 0;
+}
+
+static int resolve_pool(struct reader *reader, struct template_config *template,
+                        const struct node *pool) {
+    const struct node *min = node_get(pool, "min");
+    if (template->pool_min <= template->pool_max)
+        return 0;
+    if (min && node_get(pool, "max"))
+        return node_fail(min, reader->err, "%" PRIu64 " is above pool.max, which is %" PRIu64,
+                         template->pool_min, template->pool_max);
+    if (min)
+        template->pool_max = template->pool_min;
+    else
+        template->pool_min = template->pool_max;
+    return 0;
+}
+
+static void compute_digest(struct template_config *template) {
+    json_t *shape = json_pack("[s?s?I]", template->start, template->ready,
+                              (json_int_t) template->start_timeout_ms);
+    for (int cap = 0; cap < WB_CAP_COUNT; cap++)
+        json_array_append_new(shape, json_integer((json_int_t) template->limits.of[cap]));
+    for (size_t i = 0; i < template->env.count; i++)
+        json_array_append_new(shape, json_string(template->env.items[i]));
+    AUTO_FREE char *text = json_dumps(shape, JSON_COMPACT);
+    json_decref(shape);
+
+    unsigned char hash[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)text, strlen(text), hash);
+    text_hex(stpcpy(template->digest, "sha256:"), hash, sizeof hash);
+}
+
+/* `node` is NULL for the template that exists by default. */
+static int add_template(struct reader *reader, struct config *config, const char *name,
+                        const struct node *node) {
+    config->templates =
+        xrealloc(config->templates, (config->template_count + 1) * sizeof *config->templates);
+    struct template_config *template = &config->templates[config->template_count++];
+    *template = (struct template_config){ .name = xstrdup(name),
+                                          .providers = config_list_new(),
+                                          .env = config_list_new() };
+    settings_apply_defaults(reader, template_settings, template);
+    if (settings_read(reader, template_settings, node, template) < 0 ||
+        resolve_pool(reader, template, node_get(node, "pool")) < 0)
+        return -1;
+    compute_digest(template);
+    return 0;
+}
+
+int read_templates(struct reader *reader, const struct setting *setting, const struct node *node,
+                   void *field) {
+    (void)setting;
+    if (expect_entries(reader, node, CONFIG_MAX_TEMPLATES) < 0)
+        return -1;
+    const struct node *entry;
+    DL_FOREACH(node->children, entry)
+        if (add_template(reader, field, entry->key, entry) < 0)
+            return -1;
+    return 0;
+}
+
+static int refuse_provider(struct reader *reader, const struct config *config,
+                           const struct node *node, const char *name) {
+    const char *names[CONFIG_MAX_PROVIDERS + 1] = { 0 };
+    for (size_t i = 0; i < config->provider_count; i++)
+        names[i] = config->providers[i].name;
+    return node_fail(node, reader->err,
+                     "\"%s\" is not in the providers section; did you mean \"%s\"?", name,
+                     text_nearest(name, names));
+}
+
+static int check_providers(struct reader *reader, const struct config *config,
+                           const struct config_list *names, const struct node *node) {
+    if (names->count == 0 || names->count > CONFIG_MAX_TEMPLATE_PROVIDERS)
+        return node_fail(node, reader->err, "expected 1 to %d providers",
+                         CONFIG_MAX_TEMPLATE_PROVIDERS);
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        const struct provider_config *provider = config_provider(config, name);
+        if (!provider)
+            return refuse_provider(reader, config, node, name);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (text_equal(names->items[earlier], name))
+                return node_fail(node, reader->err, "\"%s\" is listed twice", name);
+        if (names->count > 1 && text_equal(provider->type, "local"))
+            return node_fail(node, reader->err,
+                             "\"%s\" is of type local, which isolates nothing and is never a "
+                             "fallback; give it a template of its own",
+                             name);
+    }
+    return 0;
+}
+
+static int resolve_providers(struct reader *reader, const struct node *root,
+                             const struct config *config, struct template_config *template) {
+    const struct node *written =
+        node_get(node_get(node_get(root, "templates"), template->name), "providers");
+    if (written)
+        return check_providers(reader, config, &template->providers, written);
+    const struct provider_config *only =
+        config->provider_count == 1 ? config->providers : config_provider(config, "native");
+    if (!only)
+        return node_fail(node_get(root, "providers"), reader->err,
+                         "none is named native, so set templates.%s.providers", template->name);
+    config_list_add(&template->providers, xstrdup(only->name));
+    return 0;
+}
+
+int entries_resolve(struct reader *reader, const struct node *root, struct config *config) {
+    if ((config->provider_count == 0 && add_provider(reader, config, "native", NULL) < 0) ||
+        (config->template_count == 0 && add_template(reader, config, "default", NULL) < 0))
+        return -1;
+    for (size_t i = 0; i < config->template_count; i++)
+        if (resolve_providers(reader, root, config, &config->templates[i]) < 0)
+            return -1;
+    return 0;
+}

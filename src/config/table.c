@@ -1,0 +1,146 @@
+/* Every setting. The table in docs/configuration.md is printed from these rows. */
+#include "base/units.h"
+#include "config/setting.h"
+
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define ROWS(...) ((const struct setting[]){ __VA_ARGS__, { 0 } })
+#define CONFIG(field) .offset = offsetof(struct config, field)
+#define PROVIDER(field) .offset = offsetof(struct provider_config, field)
+#define TEMPLATE(field) .offset = offsetof(struct template_config, field)
+#define COUNT(low, high) .read = read_quantity, .unit = WB_UNIT_COUNT, .min = (low), .max = (high)
+#define SIZE(low, high) .read = read_quantity, .unit = WB_UNIT_BYTES, .min = (low), .max = (high)
+#define DURATION(low, high) .read = read_quantity, .unit = WB_UNIT_MS, .min = (low), .max = (high)
+#define CAP(which) .read = read_cap, .cap = &wb_caps[which]
+#define UNSUPPORTED                                                                                \
+    .read = read_unsupported, .takes = "empty or `none`", .doc = "Not supported by this version."
+#define INEFFECTIVE .read = read_ineffective, .doc = "Has no effect in this version."
+
+/* clang-format off */
+static const struct setting redis[] = {
+    { .key = "url", .read = read_redis_url, CONFIG(redis.url), .takes = "[a URL](#redis)",
+      .doc = "Your own Redis. Without it the daemon runs one in `state_dir`." },
+    { .key = "fsync", .read = read_fsync, CONFIG(redis.fsync_always), .initial = "always",
+      .choices = WORDS("always", "everysec"),
+      .doc = "When the embedded Redis syncs. With `everysec` a power cut can lose a second." },
+    { .key = "max_memory", SIZE(16 * MIB, 1024 * GIB), CONFIG(redis.max_memory_bytes),
+      .initial = "1GiB", .doc = "The embedded Redis's memory limit." },
+    { .key = "timeout", DURATION(50, 5 * MINUTE_MS), CONFIG(redis.timeout_ms), .initial = "3s",
+      .doc = "How long Redis may take to answer before it counts as down." },
+    { 0 },
+};
+
+static const struct setting queue[] = {
+    { .key = "size", COUNT(0, 100000), CONFIG(queue_size), .initial = "256",
+      .doc = "Claims that may wait for capacity. Further ones get 503." },
+    { .key = "wait", DURATION(0, HOUR_MS), CONFIG(queue_wait_ms), .initial = "10s",
+      .doc = "How long a claim waits, unless it gives its own `wait`." },
+    { 0 },
+};
+
+const struct setting provider_settings[] = {
+    { .key = "type", .read = read_provider_type, PROVIDER(type),
+      .choices = WORDS("native", "local"),
+      .doc = "The default is NAME. `local` isolates nothing, and is for development." },
+    /* In the order of enum provider_storage. */
+    { .key = "storage", .read = read_storage, PROVIDER(storage), .initial = "auto",
+      .choices = WORDS("auto", "disk", "memory", "tmpfs"),
+      .doc = "Where volumes live. `tmpfs` means `memory`. `auto` is `disk` for root, else `memory`." },
+    { .key = "max_sandboxes", COUNT(1, 100000), PROVIDER(max_sandboxes), .initial = "1000",
+      .doc = "Sandboxes at once, the pools' included." },
+    { .key = "cgroup_root", .read = read_path, PROVIDER(cgroup_root), .takes = "a path",
+      .doc = "The cgroup that holds the sandboxes. The default is beneath the daemon's own." },
+    { .key = "unenforced", .read = read_unenforced, PROVIDER(unenforced),
+      .takes = "a list of `cpu`, `memory`, `pids`, `disk`",
+      .doc = "Caps that templates may set although this provider cannot enforce them." },
+    { .key = "price", INEFFECTIVE,
+      .rows = ROWS({ .key = "vcpu_hour", .read = check_amount },
+                   { .key = "gib_hour", .read = check_amount }) },
+    { 0 },
+};
+
+static const struct setting pool[] = {
+    { .key = "min", COUNT(0, 10000), TEMPLATE(pool_min), .initial = "2",
+      .doc = "Sandboxes kept ready at each provider." },
+    { .key = "max", COUNT(0, 10000), TEMPLATE(pool_max), .initial = "16",
+      .doc = "Checked, but not used yet: the size is `pool.min`." },
+    { .key = "hit_rate", .read = check_fraction, .initial = "0.99", .takes = "0 to 1",
+      .doc = "Checked, but not used yet." },
+    { .key = "max_starting", COUNT(1, 256), TEMPLATE(pool_max_starting), .initial = "4",
+      .doc = "Refills in flight at once." },
+    { 0 },
+};
+
+static const struct setting limits[] = {
+    { .key = "cpu", CAP(WB_CAP_CPU), .doc = "Cores." },
+    { .key = "memory", CAP(WB_CAP_MEMORY), .doc = "Memory of all commands together." },
+    { .key = "pids", CAP(WB_CAP_PIDS), .doc = "Processes and threads." },
+    { .key = "disk", CAP(WB_CAP_DISK),
+      .doc = "The volume that holds `/workspace`, `/home/user` and `/tmp`." },
+    { .key = "lifetime", CAP(WB_CAP_LIFETIME), .doc = "From a session's creation to its end." },
+    { .key = "command", CAP(WB_CAP_COMMAND), .doc = "A command's default and longest timeout." },
+    { .key = "output", CAP(WB_CAP_OUTPUT), .doc = "Bytes kept of each stream of a command." },
+    { .key = "cost", UNSUPPORTED },
+    { 0 },
+};
+
+const struct setting template_settings[] = {
+    { .key = "providers", .read = read_names, TEMPLATE(providers),
+      .takes = "a list of names",
+      .doc = "In order of preference. The default is `native`, or else the only provider." },
+    { .key = "start", .read = read_script, TEMPLATE(start), .takes = "a shell command",
+      .doc = "Started in each sandbox before it joins the pool, and left running." },
+    { .key = "ready", .read = read_script, TEMPLATE(ready), .takes = "a shell command",
+      .doc = "Repeated until it exits 0. Only then does the sandbox join the pool." },
+    { .key = "start_timeout", DURATION(100, HOUR_MS), TEMPLATE(start_timeout_ms), .initial = "60s",
+      .doc = "Time allowed for a sandbox to become ready." },
+    { .key = "env", .read = read_env, TEMPLATE(env), .takes = "a map",
+      .doc = "Variables for `start`, `ready` and every command." },
+    { .key = "pool", .read = read_section, .rows = pool },
+    { .key = "limits", .read = read_section, .rows = limits },
+    { .key = "idle", INEFFECTIVE,
+      .rows = ROWS({ .key = "suspend", .read = check_duration_or_never },
+                   { .key = "hibernate", .read = check_duration_or_never }) },
+    { .key = "checkpoint", INEFFECTIVE,
+      .rows = ROWS({ .key = "when", .read = check_choice, .choices = WORDS("call", "idle", "never") },
+                   { .key = "keep", COUNT(0, 100000) },
+                   { .key = "exclude", .read = check_texts },
+                   { .key = "retain", .read = check_duration_or_never }) },
+    { .key = "image", UNSUPPORTED },
+    { .key = "setup", UNSUPPORTED },
+    { .key = "read", UNSUPPORTED },
+    { .key = "write", UNSUPPORTED },
+    { .key = "egress", UNSUPPORTED, .rows = ROWS({ .key = "allow", UNSUPPORTED }) },
+    { .key = "credentials", UNSUPPORTED },
+    { 0 },
+};
+
+const struct setting config_settings[] = {
+    { .key = "listen", .read = read_address, CONFIG(listen), .initial = "127.0.0.1:7070",
+      .takes = "ADDRESS:PORT", .doc = "Where the API listens. Port 0 takes a free one." },
+    { .key = "metrics_listen", .read = read_address_or_off, CONFIG(metrics_listen),
+      .initial = "127.0.0.1:7071", .takes = "ADDRESS:PORT or `off`",
+      .doc = "Serves `/metrics` alone, without a token." },
+    { .key = "state_dir", .read = read_path, CONFIG(state_dir), .takes = "a path",
+      .doc = "The default is `/var/lib/warmbox` for root, else `$XDG_STATE_HOME/warmbox`." },
+    { .key = "token_file", .read = read_path, CONFIG(token_file), .takes = "a path",
+      .doc = "Holds the API's token. By default the daemon writes one to `token` in `state_dir`." },
+    { .key = "node", .read = read_name, CONFIG(node), .takes = "a name",
+      .doc = "This daemon's name. By default one is made up and kept in `state_dir`." },
+    { .key = "redis", .read = read_section, .rows = redis },
+    { .key = "queue", .read = read_section, .rows = queue },
+    { .key = "reap_interval", DURATION(50, HOUR_MS), CONFIG(reap_interval_ms), .initial = "5s",
+      .doc = "How often the reaper looks for orphans." },
+    { .key = "keep_ended", DURATION(100, 365 * DAY_MS), CONFIG(keep_ended_ms), .initial = "1d",
+      .doc = "How long an ended session stays readable." },
+    { .key = "providers", .read = read_providers, .rows = provider_settings },
+    { .key = "templates", .read = read_templates, .rows = template_settings },
+    { .key = "store", INEFFECTIVE, .rows = ROWS({ .key = "max_bytes", SIZE(0, 1024 * (1024 * GIB)) }) },
+    { .key = "budget", UNSUPPORTED },
+    { .key = "egress", UNSUPPORTED,
+      .rows = ROWS({ .key = "private", UNSUPPORTED }, { .key = "ca_file", UNSUPPORTED },
+                   { .key = "parent_proxy", UNSUPPORTED }) },
+    { .key = "credentials", UNSUPPORTED },
+    { .key = "tenants", UNSUPPORTED },
+    { 0 },
+};
+/* clang-format on */

@@ -1,0 +1,305 @@
+/* Reads single values, and lists of them. */
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <curl/curl.h>
+#include <limits.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/setting.h"
+
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._-"
+/* The kernel takes 128 KiB in one argument or variable. */
+#define MAX_TEXT_BYTES (120 * KIB)
+#define MAX_ENV_BYTES (256 * KIB)
+#define MAX_ENV_COUNT 1000
+
+/* Readers share one signature, and most need only some of it. */
+#define UNUSED __attribute__((unused))
+
+bool node_is_word(const struct node *node, const char *word) {
+    return node && node->text && strcasecmp(node->text, word) == 0;
+}
+
+static int expect_text(struct reader *reader, const struct node *node) {
+    if (!node->text)
+        return node_fail(node, reader->err, "expected a single value, not %s",
+                         node->kind == NODE_NULL ? "null; write \"\" for empty text"
+                                                 : "a list or a map; quote it if it is text");
+    if (strlen(node->text) > MAX_TEXT_BYTES)
+        return node_fail(node, reader->err, "longer than %s",
+                         unit_format(WB_UNIT_BYTES, MAX_TEXT_BYTES).text);
+    return 0;
+}
+
+int expect_name(struct reader *reader, const struct node *node, const char *name) {
+    size_t length = strlen(name);
+    if (isalnum((unsigned char)*name) && length < CONFIG_NAME_SIZE &&
+        strspn(name, NAME_CHARACTERS) == length)
+        return 0;
+    return node_fail(node, reader->err,
+                     "a name is up to %d letters, digits, '.', '_' and '-', and starts with a "
+                     "letter or digit",
+                     CONFIG_NAME_SIZE - 1);
+}
+
+int expect_choice(struct reader *reader, const struct node *node, const char *const *choices) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    AUTO_BUFFER struct buffer all = { 0 };
+    for (int i = 0; choices[i]; i++) {
+        if (node_is_word(node, choices[i]))
+            return i;
+        buffer_printf(&all, "%s%s", i ? ", " : "", choices[i]);
+    }
+    return node_fail(node, reader->err, "\"%.60s\" is not one of %s; did you mean \"%s\"?",
+                     node->text, all.data, text_nearest(node->text, choices));
+}
+
+/* A lone value stands for a list of one. */
+static const struct node *first_item(const struct node *node) {
+    return node->kind == NODE_LIST ? node->children : node;
+}
+
+static const struct node *next_item(const struct node *item) {
+    return item->key ? NULL : item->next;
+}
+
+static int store(void *field, char *text) {
+    free(*(char **)field);
+    *(char **)field = text;
+    return 0;
+}
+
+static int parse_quantity(struct reader *reader, const struct node *node, enum wb_unit unit,
+                          uint64_t min, uint64_t max, uint64_t *value) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    if (unit_parse(unit, node->text, min, max, value, reader->err) < 0)
+        return node_fail(node, reader->err, "%s", reader->err->message);
+    return 0;
+}
+
+int read_quantity(struct reader *reader, const struct setting *setting, const struct node *node,
+                  void *field) {
+    return parse_quantity(reader, node, setting->unit, setting->min, setting->max, field);
+}
+
+int read_cap(struct reader *reader, const struct setting *setting, const struct node *node,
+             void *field) {
+    struct template_config *template = field;
+    const struct wb_cap_info *cap = setting->cap;
+    template->written_caps |= WB_CAP_BIT(cap - wb_caps);
+    return parse_quantity(reader, node, cap->unit, cap->min, cap->max,
+                          &template->limits.of[cap - wb_caps]);
+}
+
+int read_script(struct reader *reader, UNUSED const struct setting *setting,
+                const struct node *node, void *field) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    return store(field, *node->text ? xstrdup(node->text) : NULL);
+}
+
+int read_name(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
+              void *field) {
+    if (expect_text(reader, node) < 0 || expect_name(reader, node, node->text) < 0)
+        return -1;
+    return store(field, xstrdup(node->text));
+}
+
+int read_path(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
+              void *field) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    const char *path = node->text;
+    if (!*path || strlen(path) >= PATH_MAX || strchr(path, '\n'))
+        return node_fail(node, reader->err, "expected a path: one line of 1 to %d bytes",
+                         PATH_MAX - 1);
+    if (*path == '~' || *path == '$')
+        return node_fail(node, reader->err, "%c is not expanded; write the path in full", *path);
+    if (text_starts(path, "./"))
+        path += 1 + strspn(path + 1, "/");
+    char *full = *path == '/' ? xstrdup(path) : xasprintf("%s/%s", reader->folder, path);
+    for (size_t length = strlen(full); length > 1 && full[length - 1] == '/'; length--)
+        full[length - 1] = '\0';
+    return store(field, full);
+}
+
+static bool is_digits(const char *text) {
+    return strspn(text, DIGITS) == strlen(text);
+}
+
+static bool is_address(const char *text) {
+    const char *colon = strrchr(text, ':');
+    if (!colon || !colon[1] || !is_digits(colon + 1) || strtoul(colon + 1, NULL, 10) > UINT16_MAX)
+        return false;
+    bool bracketed = *text == '[' && colon[-1] == ']';
+    AUTO_FREE char *host = xstrndup(text + bracketed, (size_t)(colon - text) - (bracketed ? 2 : 0));
+    struct in6_addr parsed;
+    return inet_pton(bracketed ? AF_INET6 : AF_INET, host, &parsed) == 1;
+}
+
+int read_address(struct reader *reader, UNUSED const struct setting *setting,
+                 const struct node *node, void *field) {
+    static const char localhost[] = "localhost:";
+    if (expect_text(reader, node) < 0)
+        return -1;
+    store(field, strncasecmp(node->text, localhost, strlen(localhost)) == 0
+                     ? xasprintf("127.0.0.1:%s", node->text + strlen(localhost))
+                     : xstrdup(node->text));
+    if (is_address(*(char **)field))
+        return 0;
+    return node_fail(node, reader->err,
+                     "\"%.60s\" is not an IP address and a port, such as 127.0.0.1:7070, "
+                     "0.0.0.0:7070 or \"[::1]:7070\"",
+                     node->text);
+}
+
+int read_address_or_off(struct reader *reader, const struct setting *setting,
+                        const struct node *node, void *field) {
+    /* A tool that follows YAML 1.1 rewrites `off` as `false`. */
+    if (node_is_word(node, "off") || node_is_word(node, "false"))
+        return store(field, NULL);
+    return read_address(reader, setting, node, field);
+}
+
+/* Says what is wrong without quoting any of the URL, which may hold a password. */
+static const char *redis_url_fault(const char *text) {
+    if (text_starts(text, "rediss://"))
+        return "TLS is not supported by this version";
+    if (text_starts(text, "unix://"))
+        return strchr(text + strlen("unix://"), '/') ? NULL : "the socket's path must be absolute";
+    if (!text_starts(text, "redis://"))
+        return "expected redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE] or unix:///PATH";
+    CURLU *url = curl_url();
+    char *path = NULL;
+    bool valid = curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK &&
+                 curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK && is_digits(path + 1);
+    curl_free(path);
+    curl_url_cleanup(url);
+    return valid ? NULL : "bad host, port or database number; percent-encode a password's symbols";
+}
+
+int read_redis_url(struct reader *reader, UNUSED const struct setting *setting,
+                   const struct node *node, void *field) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    const char *fault = redis_url_fault(node->text);
+    return fault ? node_fail(node, reader->err, "%s", fault) : store(field, xstrdup(node->text));
+}
+
+int read_names(struct reader *reader, const struct setting *setting, const struct node *node,
+               void *field) {
+    for (const struct node *item = first_item(node); item; item = next_item(item)) {
+        char *name = NULL;
+        if (read_name(reader, setting, item, (void *)&name) < 0)
+            return -1;
+        config_list_add(field, name);
+    }
+    return 0;
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int read_env(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
+             void *field) {
+    struct config_list *env = field;
+    if (node->kind != NODE_MAP)
+        return node_fail(node, reader->err, "expected a map, such as {NAME: value}");
+    size_t bytes = 0;
+    const struct node *variable;
+    DL_FOREACH(node->children, variable) {
+        if (!*variable->key || strchr(variable->key, '=') || strlen(variable->key) > NAME_MAX)
+            return node_fail(variable, reader->err,
+                             "expected \"NAME: value\", with a name of 1 to %d bytes and no '='",
+                             NAME_MAX);
+        if (expect_text(reader, variable) < 0)
+            return -1;
+        config_list_add(env, xasprintf("%s=%s", variable->key, variable->text));
+        bytes += strlen(env->items[env->count - 1]);
+    }
+    if (env->count > MAX_ENV_COUNT || bytes > MAX_ENV_BYTES)
+        return node_fail(node, reader->err, "more than %d variables or %s", MAX_ENV_COUNT,
+                         unit_format(WB_UNIT_BYTES, MAX_ENV_BYTES).text);
+    qsort((void *)env->items, env->count, sizeof *env->items, compare_texts);
+    return 0;
+}
+
+int read_fsync(struct reader *reader, const struct setting *setting, const struct node *node,
+               void *field) {
+    *(bool *)field = node_is_word(node, "always");
+    return check_choice(reader, setting, node, field);
+}
+
+int read_storage(struct reader *reader, const struct setting *setting, const struct node *node,
+                 void *field) {
+    int choice = expect_choice(reader, node, setting->choices);
+    if (choice < 0)
+        return -1;
+    *(enum provider_storage *)field =
+        node_is_word(node, "tmpfs") ? STORAGE_MEMORY : (enum provider_storage)choice;
+    return 0;
+}
+
+int read_unenforced(struct reader *reader, UNUSED const struct setting *setting,
+                    const struct node *node, void *field) {
+    const char *names[WB_PROVIDER_CAPS + 1] = { 0 };
+    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
+        names[cap] = wb_caps[cap].name;
+    for (const struct node *item = first_item(node); item; item = next_item(item)) {
+        int cap = expect_choice(reader, item, names);
+        if (cap < 0)
+            return -1;
+        *(unsigned *)field |= WB_CAP_BIT(cap);
+    }
+    return 0;
+}
+
+int check_choice(struct reader *reader, const struct setting *setting, const struct node *node,
+                 UNUSED void *field) {
+    return expect_choice(reader, node, setting->choices) < 0 ? -1 : 0;
+}
+
+static int check_number(struct reader *reader, const struct node *node, double max) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    char *end;
+    double number = strtod(node->text, &end);
+    if (end != node->text && !*end && number >= 0 && number <= max)
+        return 0;
+    return node_fail(node, reader->err, "\"%.60s\" is not a number from 0 to %.0f", node->text,
+                     max);
+}
+
+int check_fraction(struct reader *reader, UNUSED const struct setting *setting,
+                   const struct node *node, UNUSED void *field) {
+    return check_number(reader, node, 1);
+}
+
+int check_amount(struct reader *reader, UNUSED const struct setting *setting,
+                 const struct node *node, UNUSED void *field) {
+    return check_number(reader, node, 1000000);
+}
+
+int check_duration_or_never(struct reader *reader, UNUSED const struct setting *setting,
+                            const struct node *node, UNUSED void *field) {
+    uint64_t duration_ms;
+    if (node_is_word(node, "never"))
+        return 0;
+    return parse_quantity(reader, node, WB_UNIT_MS, 0, 365 * DAY_MS, &duration_ms);
+}
+
+int check_texts(struct reader *reader, UNUSED const struct setting *setting,
+                const struct node *node, UNUSED void *field) {
+    for (const struct node *item = first_item(node); item; item = next_item(item))
+        if (expect_text(reader, item) < 0)
+            return -1;
+    return 0;
+}

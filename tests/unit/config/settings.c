@@ -1,0 +1,230 @@
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "support.h"
+
+#define TEMPLATE(settings) "templates: {t: {" settings "}}"
+
+static void expect_defaults(struct config *config) {
+    cr_expect_str_eq(config->listen, "127.0.0.1:7070");
+    cr_expect_str_eq(config->metrics_listen, "127.0.0.1:7071");
+    cr_expect(!config->redis.url && config->redis.fsync_always);
+    cr_expect_eq(config->queue_wait_ms, 10 * SECOND_MS);
+    cr_assert(config->provider_count == 1 && config->template_count == 1);
+    cr_expect_str_eq(config_provider(config, "native")->type, "native");
+    const struct template_config *template = config_template(config, "default");
+    cr_expect_str_eq(template->providers.items[0], "native");
+    cr_expect(template->pool_min == 2 && template->pool_max == 16);
+    cr_expect_eq(template->limits.of[WB_CAP_MEMORY], GIB);
+    cr_expect(template->written_caps == 0 && !template->env.items[0]);
+    cr_expect_eq(config->warnings.count, 0);
+    config_free(config);
+}
+
+Test(settings, no_file_an_empty_file_and_null_values_all_give_the_defaults) {
+    struct wb_error err;
+    expect_defaults(config_load(NULL, &err));
+    expect_defaults(load(""));
+    expect_defaults(load("---\n# nothing\n"));
+    expect_defaults(load("listen:\nredis: ~\nproviders: {}\ntemplates:\n  default:\n"));
+}
+
+Test(settings, each_value_reaches_its_field) {
+    struct config *config =
+        load("listen: '[::1]:0'\nmetrics_listen: off\nstate_dir: /s/\nnode: a\nreap_interval: 0.5\n"
+             "redis: {fsync: EverySec, max_memory: 64mib, timeout: 1s}\nqueue: {size: 3, wait: 0}\n"
+             "providers: {p: {type: native, storage: tmpfs, unenforced: [disk, cpu]}}\n"
+             "templates: {t: {start: a, ready: b, env: {B: 1, A: ''}, limits: {cpu: 500m}}}\n");
+    cr_expect_str_eq(config->listen, "[::1]:0");
+    cr_expect_null(config->metrics_listen);
+    cr_expect_str_eq(config->state_dir, "/s");
+    cr_expect_str_eq(config->node, "a");
+    cr_expect_eq(config->reap_interval_ms, 500);
+    cr_expect(!config->redis.fsync_always && config->redis.max_memory_bytes == 64 * MIB);
+    cr_expect(config->redis.timeout_ms == 1000 && config->queue_size == 3);
+    cr_expect_eq(config->queue_wait_ms, 0);
+    cr_expect_eq(config->providers->storage, STORAGE_MEMORY);
+    cr_expect_eq(config->providers->unenforced, WB_CAP_BIT(WB_CAP_DISK) | WB_CAP_BIT(WB_CAP_CPU));
+    const struct template_config *template = config_template(config, "t");
+    cr_expect(text_equal(template->start, "a") && text_equal(template->ready, "b"));
+    cr_expect(text_equal(template->env.items[0], "A=") &&
+              text_equal(template->env.items[1], "B=1"));
+    cr_expect_eq(template->limits.of[WB_CAP_CPU], 500);
+    cr_expect_eq(template->written_caps, WB_CAP_BIT(WB_CAP_CPU));
+    config_free(config);
+}
+
+Test(settings, a_mistake_is_refused_with_its_line_and_the_nearest_spelling) {
+    refused("node: a\nlisen: x", ":2: lisen: unknown key; did you mean \"listen\"?");
+    refused("templates:\n  t:\n    limits:\n      memroy: 1", ":4: templates.t.limits.memroy: ");
+    refused(TEMPLATE("memory: 1GiB"), "it belongs under \"limits\"");
+    refused("redis: {fsync: allways}", "did you mean \"always\"?");
+    refused(TEMPLATE("providers: [nativ]"), "did you mean \"native\"?");
+    refused("reap_interval: 1ms", ":1: reap_interval: 1ms is below the minimum of 50ms");
+    refused("queue: {wait: 2h}", "above the maximum of 1h");
+    refused(TEMPLATE("pool: {hit_rate: nan}"), "not a number from 0 to 1");
+    refused(TEMPLATE("start: [a, b]"), "expected a single value");
+    refused(TEMPLATE("env: {A=1}"), "expected \"NAME: value\"");
+    refused("templates: {../x: {}}", "a name is");
+    refused("listen: 7070", "not an IP address and a port");
+    refused("listen: 127.0.0.1:65536", "not an IP address and a port");
+    refused("listen: localhost:7071", "are both 127.0.0.1:7071");
+    refused("state_dir: ~/x", "not expanded");
+    refused("\"a\\n\\e\": 1", "a??: unknown key");
+}
+
+Test(settings, a_relative_path_starts_at_the_folder_of_the_file) {
+    struct config *config = load("token_file: ./keys/token");
+    AUTO_FREE char *folder = realpath("/proc/self/fd", NULL);
+    AUTO_FREE char *expected = xasprintf("%s/keys/token", folder);
+    cr_expect_str_eq(config->token_file, expected);
+    config_free(config);
+}
+
+static void expect_pool(const char *yaml, uint64_t min, uint64_t max) {
+    struct config *config = load(yaml);
+    cr_expect(config->templates->pool_min == min && config->templates->pool_max == max, "%s", yaml);
+    config_free(config);
+}
+
+Test(settings, the_pool_bound_that_is_not_written_follows_the_other) {
+    expect_pool(TEMPLATE("pool: {min: 40}"), 40, 40);
+    expect_pool(TEMPLATE("pool: {max: 0}"), 0, 0);
+    expect_pool(TEMPLATE("pool: {min: 3}"), 3, 16);
+    refused(TEMPLATE("pool: {min: 5, max: 4}"), "5 is above pool.max");
+}
+
+static void expect_provider(const char *yaml, const char *name) {
+    struct config *config = load(yaml);
+    cr_expect_str_eq(config->templates->providers.items[0], name);
+    config_free(config);
+}
+
+Test(settings, a_template_takes_native_or_else_the_only_provider) {
+    expect_provider("providers: {local: , native: }", "native");
+    expect_provider("providers: {local: }", "local");
+    expect_provider(TEMPLATE("providers: a") "\nproviders: {a: {type: local}, native: }", "a");
+    refused("providers: {a: {type: native}, local: }", "set templates.default.providers");
+    refused("providers: {a: }", "needs \"type: native\"");
+    refused(TEMPLATE("providers: []"), "expected 1 to 8");
+    refused(TEMPLATE("providers: [native, native]"), "listed twice");
+}
+
+Test(settings, local_is_never_a_fallback) {
+    refused("providers: {native: , d: {type: local}}\n" TEMPLATE("providers: [native, d]"),
+            "never a fallback");
+    refused(TEMPLATE("providers: [local]"), "not in the providers section");
+}
+
+static void expect_warnings(const char *yaml, size_t count) {
+    struct config *config = load(yaml);
+    cr_expect_eq(config->warnings.count, count, "%s", yaml);
+    for (size_t i = 0; i < config->warnings.count; i++)
+        cr_expect(strstr(config->warnings.items[i], "has no effect"));
+    config_free(config);
+}
+
+Test(settings, a_cap_or_gate_that_this_version_lacks_is_refused_unless_it_asks_for_nothing) {
+    expect_warnings(
+        "tenants: {}\ncredentials:\nbudget: none\negress: {private: [], ca_file: null}\n" TEMPLATE(
+            "setup: [], read: [], egress: {allow: []}, limits: {cost: none}"),
+        0);
+    const char *const asking[] = {
+        TEMPLATE("image: python"),
+        TEMPLATE("setup: [a]"),
+        TEMPLATE("read: [/a]"),
+        TEMPLATE("write: /a"),
+        TEMPLATE("egress: {allow: [a]}"),
+        TEMPLATE("credentials: [a]"),
+        TEMPLATE("limits: {cost: 0}"),
+        "tenants: {a: {}}",
+        "budget: {usd: 5}",
+        "egress: {parent_proxy: a}",
+        "credentials: {a: {}}",
+        "providers: {docker: }",
+        "providers: {a: {api_url: b, type: e2b}}",
+    };
+    for (size_t i = 0; i < COUNT_OF(asking); i++)
+        refused(asking[i], "not supported by this version");
+}
+
+Test(settings, a_setting_without_effect_is_checked_and_draws_one_warning) {
+    expect_warnings(TEMPLATE("idle: {suspend: 60s, hibernate: 15m}"), 1);
+    expect_warnings(TEMPLATE("checkpoint: {when: call, keep: 10, exclude: [a], retain: 1d}"), 1);
+    expect_warnings("store: {max_bytes: 4GiB}\nproviders: {native: {price: {gib_hour: 0.1}}}", 2);
+    expect_warnings("redis: {url: 'redis://h', fsync: always}", 1);
+    expect_warnings(TEMPLATE("idle: never, checkpoint: {when: never, keep: 1}"), 0);
+    expect_warnings(TEMPLATE("idle: {suspend: never}"), 0);
+    refused(TEMPLATE("idle: {suspend: soon}"), "is not a duration");
+    refused("store: {max_byte: 1}", "did you mean \"max_bytes\"?");
+    refused("store: never", "expected a map");
+}
+
+Test(settings, an_error_never_quotes_a_redis_password) {
+    const char *const files[] = {
+        "redis: {url: 'redis://u:hunter2@h:port'}",
+        "redis: {url: 'http://u:hunter2@h'}",
+        "redis: {url: 'rediss://u:hunter2@h'}",
+        "redis: {url: 'redis://u:hunter2@h/db'}",
+        "redis: redis://u:hunter2@h",
+        "redis: {url:redis://u:hunter2@h}",
+        "redis: {url: redis://u:1,hunter2@h}",
+        "redis: {url: 'redis://u:hunter2@h}",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct wb_error err;
+        cr_assert_null(try_bytes(files[i], strlen(files[i]), &err), "%s", files[i]);
+        cr_expect_null(strstr(err.message, "hunter2"), "%s", err.message);
+    }
+    config_free(load("redis: {url: 'redis://u:hunter%402@[::1]:6380/3'}"));
+    config_free(load("redis: {url: 'unix:///run/redis.sock'}"));
+}
+
+static bool same_digest(const char *first, const char *second) {
+    struct config *a = load(first), *b = load(second);
+    bool same = text_equal(a->templates->digest, b->templates->digest);
+    config_free(a);
+    config_free(b);
+    return same;
+}
+
+Test(settings, the_digest_follows_what_shapes_a_sandbox_and_nothing_else) {
+    cr_expect(same_digest("", TEMPLATE("pool: {min: 9}, limits: {memory: 1024Mi}")));
+    cr_expect(same_digest(TEMPLATE("env: {A: 1, B: 2}"), TEMPLATE("env: {B: 2, A: 1}")));
+    cr_expect_not(same_digest(TEMPLATE("env: {V: 1}"), TEMPLATE("env: {V: 2}")));
+    cr_expect_not(same_digest(TEMPLATE("start: a"), TEMPLATE("ready: a")));
+    cr_expect_not(same_digest("", TEMPLATE("limits: {pids: 9}")));
+}
+
+static void expect_restart(const char *yaml, const char *key) {
+    struct config *running = load(""), *loaded = load(yaml);
+    const char *found = config_needs_restart(running, loaded);
+    cr_expect_str_eq(found ? found : "", key);
+    config_free(running);
+    config_free(loaded);
+}
+
+Test(settings, a_reload_names_the_setting_that_needs_a_restart) {
+    expect_restart("providers: {native: {max_sandboxes: 1}, local: }\n" TEMPLATE("start: a"), "");
+    expect_restart("metrics_listen: off", "metrics_listen");
+    expect_restart("redis: {timeout: 9}", "redis.timeout");
+    expect_restart("providers: {native: {storage: disk}}", "providers.*.storage");
+}
+
+Test(settings, the_manual_holds_the_current_table) {
+    AUTO_BUFFER struct buffer manual = { 0 }, table = { 0 };
+    config_describe(&table);
+    /* The build folder links to each library's sources. */
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *path =
+        xasprintf("%s/../headers/config/config/../../docs/configuration.md", dirname(program));
+    cr_assert_eq(file_read(AT_FDCWD, path, MIB, &manual), 0, "cannot read %s", path);
+    cr_expect(
+        strstr(manual.data, table.data),
+        "replace the table in docs/configuration.md with what `warmbox help settings` prints");
+}
