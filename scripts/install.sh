@@ -1,0 +1,99 @@
+# shellcheck shell=bash disable=SC2034,SC2154 # sourced by ./dev, after common.sh
+# Installs what is missing, and nothing that starts a service.
+
+# "A|B" is satisfied by either, and installs the first that the distribution has.
+build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-dev libhiredis-dev
+    'libcurl4-openssl-dev|libcurl4-gnutls-dev' libyaml-dev libssl-dev libseccomp-dev libarchive-dev
+    uthash-dev 'libllhttp-dev|node-llhttp')
+run_packages=(redis-tools e2fsprogs python3)
+test_packages=(libcriterion-dev curl procps zstd)
+
+as_root() {
+    if [[ $EUID == 0 ]]; then
+        "$@"
+    else
+        need_sudo "to run $1"
+        sudo "$@"
+    fi
+}
+
+installed() {
+    # shellcheck disable=SC2086 # one word for each alternative
+    [[ $(dpkg-query -W -f ' ${db:Status-Status}' ${1//|/ } 2>/dev/null) == *' installed'* ]]
+}
+
+# Prints the first of "A|B" that can be installed.
+available() {
+    local name
+    for name in ${1//|/ }; do
+        if [[ $(LC_ALL=C apt-cache policy "$name") =~ Candidate:\ [0-9] ]]; then
+            echo "$name"
+            return
+        fi
+    done
+    die "apt has no package ${1//|/ or }; on Ubuntu, enable the universe component"
+}
+
+# One broken source among the user's should not stop us: what matters fails later, by name.
+refresh_package_lists() {
+    [[ ! -v lists_are_fresh ]] || return 0
+    as_root apt-get -qq update >&2 || say "apt-get update failed; going on with the lists at hand"
+    lists_are_fresh=
+}
+
+install_packages() {
+    local wanted names=()
+    say "installing ${*//|/ or }"
+    refresh_package_lists
+    for wanted; do
+        names+=("$(available "$wanted")")
+    done
+    as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qq install \
+        -o DPkg::Lock::Timeout=300 --no-install-recommends --no-remove "${names[@]}" >&2
+}
+
+# need PACKAGE...
+need() {
+    if ! have apt-get; then
+        say "there is no apt here, so these must be installed already: $*"
+        return
+    fi
+    local wanted missing=()
+    for wanted; do
+        installed "$wanted" || missing+=("$wanted")
+    done
+    [[ ${#missing[@]} == 0 ]] || install_packages "${missing[@]}"
+    # The package redis-server is a system service and this link. Redis acts by its own name.
+    if [[ " $* " == *' redis-tools '* ]] && ! have redis-server; then
+        link_program redis-server /usr/bin/redis-check-rdb || die "redis-server is needed on PATH"
+    fi
+}
+
+# link_program NAME TARGET. It replaces only the link that another clone made.
+link_program() {
+    local link=/usr/local/bin/$1 target=$2 old
+    old=$(readlink "$link") || true
+    [[ $old != "$target" ]] || return 0
+    if [[ (-e $link || -L $link) && $old != */build/warmbox ]]; then
+        say "$link is not ours, so it stays as it is"
+        return 1
+    fi
+    [[ $EUID == 0 ]] || have sudo || return 1
+    say "linking $link to $target"
+    as_root ln -sfn "$target" "$link"
+}
+
+# Debian 12 has promtool only in the package of the Prometheus service, so it is unpacked.
+need_promtool() {
+    ! have promtool && have apt-get || return 0
+    local package folder=$repo/.cache/promtool
+    refresh_package_lists
+    package=$(available 'promtool|prometheus')
+    say "unpacking promtool into $repo/.cache/bin"
+    rm -rf "$folder"
+    mkdir -p "$folder" "$repo/.cache/bin"
+    (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package")
+    dpkg -x "$folder"/*.deb "$folder"
+    mv "$folder/usr/bin/promtool" "$repo/.cache/bin"
+    rm -rf "$folder"
+}
