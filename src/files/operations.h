@@ -1,0 +1,40 @@
+/* operations.h: the operations of files.h, and what they share. Private to this folder. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include <warmbox/error.h>
+
+#define FOLDER_MODE 0755 /* of a folder that is made on the way to something else */
+
+int files_put(const char *path, const char *mode, struct wb_error *err);
+int files_get(const char *path, struct wb_error *err);
+int files_remove(const char *path, struct wb_error *err);
+int files_list(const char *path, struct wb_error *err);
+int files_pack(const char *path, struct wb_error *err);
+int files_unpack(const char *path, struct wb_error *err);
+
+/* These fail with "PATH: REASON". The first takes both code and reason from errno. */
+int path_fail(struct wb_error *err, const char *path);
+int path_refuse(struct wb_error *err, enum wb_code code, const char *path, const char *reason);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);
+/* What precedes that, to be freed; "." if there is no slash. */
+char *path_parent(const char *path);
+
+/* A path that leads to an open file, for the calls that do not take a descriptor. */
+struct fd_path {
+    char text[32];
+};
+struct fd_path path_of_fd(int fd);
+
+/* Standard input and output, in the shape that an entry stream asks for. */
+ssize_t input_read(void *unused, char *bytes, size_t size, struct wb_error *err);
+int output_write(void *unused, const char *bytes, size_t size, struct wb_error *err);
+
+/* A draft is a file without a name, so it vanishes with its process. These two set errno. */
+int draft_open(int folder_fd);
+/* Gives the draft its name, atomically replacing any file that has it. */
+int draft_publish(int draft_fd, int folder_fd, const char *name);
