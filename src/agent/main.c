@@ -1,1 +1,89 @@
-int main(void) { return 0; }
+/* The agent: PID 1 of a sandbox. `serve` answers a daemon; any other command is one file operation,
+ * for providers that can only run programs. */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/channel.h"
+#include "agent/jobs.h"
+#include "agent/lease.h"
+#include "agent/owner.h"
+#include "agent/sink.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "files/files.h"
+
+#define FIRST_LEASE_MS (2 * MINUTE_MS) /* for the first owner to turn up */
+#define OPEN_FILES 16384
+
+/* PID 1 is immune to its workload's signals as long as it asks for none of them. */
+static int catch_signals(void) {
+    for (int number = 1; number < NSIG; number++) /* what the provider ignored, commands must not */
+        (void)signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
+    sigset_t caught;
+    (void)sigemptyset(&caught);
+    (void)sigaddset(&caught, SIGCHLD);
+    if (getpid() != 1)
+        (void)sigaddset(&caught, SIGTERM);
+    (void)sigprocmask(SIG_SETMASK, &caught, NULL);
+    return signalfd(-1, &caught, SFD_NONBLOCK);
+}
+
+static void take_signal(const struct port *signals) {
+    struct signalfd_siginfo info;
+    if (!signals->ready || read(signals->fd, &info, sizeof info) != sizeof info)
+        return;
+    if (info.ssi_signo == SIGTERM)
+        lease_end();
+    jobs_reap();
+}
+
+static int prepare(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return -1;
+    files.rlim_cur = MIN(files.rlim_max, OPEN_FILES);
+    (void)umask(022);
+    (void)prctl(PR_SET_NAME, "warmbox-agent");
+    (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return setrlimit(RLIMIT_NOFILE, &files) < 0 ? -1 : prctl(PR_SET_DUMPABLE, 0);
+}
+
+static _Noreturn void serve(struct port *signals) {
+    lease_apply(&(struct lease){ .freeze_in_ms = NEVER, .end_in_ms = FIRST_LEASE_MS });
+    for (;;) {
+        poller_watch(signals, POLLIN);
+        lease_watch();
+        owner_watch();
+        jobs_watch();
+        channels_watch();
+        sinks_watch();
+        poller_wait();
+
+        lease_advance();
+        take_signal(signals);
+        owner_receive();
+        sinks_advance();
+        channels_advance(owner_outbox()); /* new followers take hold before more is read */
+        jobs_advance(owner_outbox());
+        channels_advance(owner_outbox());
+        owner_send();
+    }
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2 || !text_equal(argv[1], "serve"))
+        return files_run(argv + 1);
+    struct port signals = { .fd = catch_signals() };
+    if (signals.fd < 0 || prepare() < 0 || box_configure(argc - 1, argv + 1) < 0) {
+        perror("warmbox-agent: cannot start");
+        return 1;
+    }
+    serve(&signals);
+}

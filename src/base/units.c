@@ -15,15 +15,29 @@ struct suffix {
     uint64_t factor;
 };
 
-/* Each list starts with the suffixes that are printed, largest first, and ends with the bare one. */
+/* Each list starts with the suffixes that are printed, largest first, and ends with the bare one.
+ */
 static const struct suffix counts[] = { { "", 1 } };
 static const struct suffix cores[] = { { "m", 1 }, { "", 1000 } };
 static const struct suffix sizes[] = {
-    { "TiB", 1024 * GIB }, { "GiB", GIB },          { "MiB", MIB },         { "KiB", KIB },
-    { "B", 1 },            { "Ti", 1024 * GIB },    { "Gi", GIB },          { "Mi", MIB },
-    { "Ki", KIB },         { "TB", 1000000000000 }, { "T", 1000000000000 }, { "GB", 1000000000 },
-    { "G", 1000000000 },   { "MB", 1000000 },       { "M", 1000000 },       { "kB", 1000 },
-    { "k", 1000 },         { "", 1 },
+    { "TiB", 1024 * GIB },
+    { "GiB", GIB },
+    { "MiB", MIB },
+    { "KiB", KIB },
+    { "B", 1 },
+    { "Ti", 1024 * GIB },
+    { "Gi", GIB },
+    { "Mi", MIB },
+    { "Ki", KIB },
+    { "TB", 1000000000000 },
+    { "T", 1000000000000 },
+    { "GB", 1000000000 },
+    { "G", 1000000000 },
+    { "MB", 1000000 },
+    { "M", 1000000 },
+    { "kB", 1000 },
+    { "k", 1000 },
+    { "", 1 },
 };
 static const struct suffix durations[] = {
     { "d", DAY_MS },    { "h", HOUR_MS }, { "m", MINUTE_MS },

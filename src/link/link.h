@@ -14,7 +14,8 @@ struct link;
 struct channel;
 
 struct link_events {
-    /* A job has ended, now or while it had no owner. Acknowledged when this returns. May be NULL. */
+    /* A job has ended, now or while it had no owner. Acknowledged when this returns. May be NULL.
+     */
     void (*finished)(void *data, const struct job_info *info);
     /* The stream has ended or broken the protocol. The owner must call link_close, now or later. */
     void (*broken)(void *data, const struct wb_error *why);

@@ -42,3 +42,5 @@ long frame_peek(const struct buffer *in, size_t limit, struct frame *frame);
 /* Fields are put between these two calls; the first one's result goes to the second. */
 size_t frame_begin(struct buffer *out, uint32_t channel, uint8_t type);
 void frame_end(struct buffer *out, size_t begun);
+/* A whole frame whose payload is one number of 8 bytes. */
+void frame_put_number(struct buffer *out, uint32_t channel, uint8_t type, uint64_t value);

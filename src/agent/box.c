@@ -1,0 +1,86 @@
+#include "agent/box.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "wire/launch.h"
+
+struct box box = { .listener = -1, .cgroup = -1, .counters = { -1, -1, -1 } };
+
+static int *descriptor_for(int option) {
+    switch (option) {
+    case 'l':
+        return &box.listener;
+    case 'g':
+        return &box.cgroup;
+    case 'j':
+        return box.join_count < COUNT_OF(box.joins) ? &box.joins[box.join_count++] : NULL;
+    case 'c':
+        return &box.counters[WB_CAP_CPU];
+    case 'm':
+        return &box.counters[WB_CAP_MEMORY];
+    case 'p':
+        return &box.counters[WB_CAP_PIDS];
+    default:
+        return NULL;
+    }
+}
+
+int box_configure(int argc, char **argv) {
+    static const struct option options[] = {
+        { LAUNCH_LISTEN, required_argument, NULL, 'l' },
+        { LAUNCH_CGROUP, required_argument, NULL, 'g' },
+        { LAUNCH_JOIN, required_argument, NULL, 'j' },
+        { LAUNCH_CPU_STAT, required_argument, NULL, 'c' },
+        { LAUNCH_MEMORY_EVENTS, required_argument, NULL, 'm' },
+        { LAUNCH_PIDS_EVENTS, required_argument, NULL, 'p' },
+        { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
+        { 0 },
+    };
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'v') {
+            box.capped_volume = true;
+            continue;
+        }
+        int *fd = descriptor_for(option);
+        if (!fd)
+            return -1;
+        *fd = (int)strtol(optarg, NULL, 10);
+    }
+    return fcntl(box.listener, F_SETFL, O_NONBLOCK);
+}
+
+static uint64_t read_counter(int fd, const char *line_start) {
+    char text[1024] = "\n";
+    if (fd < 0 || pread(fd, text + 1, sizeof text - 2, 0) < 0)
+        return 0;
+    const char *line = strstr(text, line_start);
+    return line ? strtoull(line + strlen(line_start), NULL, 10) : 0;
+}
+
+/* A write fails when its next piece does not fit, so a full volume may have a little left. */
+static bool volume_is_full(void) {
+    struct statvfs volume;
+    if (!box.capped_volume || statvfs(".", &volume) < 0)
+        return false;
+    return volume.f_favail == 0 ||
+           volume.f_bavail <= MIN(2 * MIB / volume.f_frsize, volume.f_blocks / 16);
+}
+
+struct tally box_tally(void) {
+    return (
+        struct tally){ .of = {
+                           [WB_CAP_CPU] = read_counter(box.counters[WB_CAP_CPU], "\nnr_throttled "),
+                           [WB_CAP_MEMORY] =
+                               read_counter(box.counters[WB_CAP_MEMORY], "\noom_kill "),
+                           [WB_CAP_PIDS] = read_counter(box.counters[WB_CAP_PIDS], "\nmax "),
+                           [WB_CAP_DISK] = volume_is_full(),
+                       } };
+}

@@ -1,0 +1,28 @@
+/* box.h: what the provider gave the agent (wire/launch.h). A descriptor is -1 where absent. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <warmbox/limits.h>
+
+struct box {
+    int listener;
+    int cgroup;
+    int joins[4];
+    size_t join_count;
+    int counters[WB_CAP_DISK]; /* by cap */
+    bool capped_volume;
+};
+
+extern struct box box;
+
+/* Reads the arguments after "serve". */
+int box_configure(int argc, char **argv);
+
+/* How often each cap has been hit so far. For the disk it is 1 while the volume is full. */
+struct tally {
+    uint64_t of[WB_PROVIDER_CAPS];
+};
+
+struct tally box_tally(void);

@@ -1,0 +1,18 @@
+/* channel.h: the owner's open views of jobs, each with flow control of its own. */
+#pragma once
+
+#include "agent/job.h"
+
+/* Opens channel `id` and appends MSG_OPENED. */
+void channel_open(struct buffer *out, uint32_t id, struct job *job, const struct view *view);
+/* Takes a frame for an open channel. One for a channel that has ended meanwhile is ignored. */
+void channel_receive(struct frame *frame);
+
+void channels_watch(void);
+/* Feeds input, and appends credit, output and MSG_DONE as they become due. */
+void channels_advance(struct buffer *out);
+void channels_close(void);
+
+/* Appends MSG_DONE, with the job's info if there is a job and no error. */
+void channel_put_done(struct buffer *out, uint32_t id, const struct wb_error *outcome,
+                      const struct job *job);

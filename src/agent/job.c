@@ -1,0 +1,187 @@
+#include "agent/job.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/sink.h"
+#include "agent/spawn.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/memory.h"
+
+/* How long a child that still holds the pipe, such as `tee`, may add to a finished command. */
+#define DRAIN_MS 100
+#define TERMINAL_BACKLOG (128 * 1024)
+
+struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
+    struct job job = {
+        .info = { .id = spec->id },
+        .terminal = spec->columns > 0,
+        .transient = spec->kind == JOB_FILES,
+        .started_us = clock_steady_us(),
+        .deadline_ms = clock_after(clock_steady_ms(), spec->timeout_ms),
+        .tally_before = box_tally(),
+    };
+    struct plumbing ends;
+    if (spawn(spec, &job.tree, &ends, err) < 0)
+        return NULL;
+    job.input.fd = ends.input;
+    for (int i = 0; i < STREAM_COUNT; i++)
+        job.streams[i] = (struct stream){ .port.fd = ends.output[i],
+                                          .capture.limit = MAX(spec->output_limit, 2),
+                                          .hold = NEVER };
+    struct job *started = NEW(struct job);
+    *started = job;
+    return started;
+}
+
+void job_free(struct job *job) {
+    assert(job->phase == PHASE_ENDED);
+    for (int i = 0; i < STREAM_COUNT; i++)
+        capture_drop(&job->streams[i].capture);
+    free(job);
+}
+
+void job_watch(struct job *job) {
+    if (job->phase == PHASE_RUNNING)
+        poller_wake_at(job->deadline_ms);
+    for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
+        stream->port.ready = false;
+        if (stream->port.fd < 0 || !capture_has_room(&stream->capture, stream->hold))
+            continue;
+        poller_watch(&stream->port, POLLIN);
+        poller_wake_at(job->deadline_ms);
+    }
+}
+
+/* Returns false if there was nothing to read just now. */
+static bool read_output(struct job *job, struct stream *stream) {
+    struct span room = capture_room(&stream->capture, stream->hold);
+    if (room.size == 0)
+        return true;
+    ssize_t got = read(stream->port.fd, room.bytes, room.size);
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    if (got <= 0) { /* a terminal ends with EIO */
+        fd_release(&stream->port.fd);
+        return true;
+    }
+    stream->capture.total += (size_t)got;
+    stream->drain_left -= MIN(stream->drain_left, (size_t)got);
+    if (stream->capture.total > stream->capture.capacity && stream->hold == NEVER)
+        job->info.caps_hit |= WB_CAP_BIT(WB_CAP_OUTPUT);
+    return true;
+}
+
+static void drain(struct job *job, uint64_t now_ms) {
+    bool drained = true;
+    for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
+        if (stream->port.fd < 0)
+            continue;
+        bool exhausted = !read_output(job, stream) && now_ms >= job->deadline_ms;
+        if (stream->port.fd >= 0 && (exhausted || stream->drain_left == 0))
+            sink_add(fd_take(&stream->port.fd));
+        drained &= stream->port.fd < 0;
+    }
+    if (drained)
+        job->phase = PHASE_ENDED;
+}
+
+void job_advance(struct job *job, uint64_t now_ms) {
+    if (job->phase == PHASE_DRAINING) {
+        drain(job, now_ms);
+        return;
+    }
+    for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++)
+        if (stream->port.ready)
+            (void)read_output(job, stream);
+    if (now_ms >= job->deadline_ms) {
+        job->info.caps_hit |= WB_CAP_BIT(WB_CAP_COMMAND);
+        job->deadline_ms = NEVER;
+        tree_signal(&job->tree, SIGKILL);
+    }
+}
+
+static unsigned caps_hit_since(const struct tally *before, bool failed) {
+    struct tally now = box_tally();
+    unsigned hit = failed && now.of[WB_CAP_DISK] ? WB_CAP_BIT(WB_CAP_DISK) : 0;
+    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
+        if (now.of[cap] > before->of[cap])
+            hit |= WB_CAP_BIT(cap);
+    return hit;
+}
+
+static enum job_status status_of(const struct job_info *info) {
+    if (info->caps_hit & WB_CAP_BIT(WB_CAP_COMMAND))
+        return JOB_TIMEOUT;
+    /* A shell passes on the death of its child as 128 plus the signal. */
+    bool sigkilled = info->signal == SIGKILL || info->exit_code == 128 + SIGKILL;
+    if (sigkilled && info->caps_hit & WB_CAP_BIT(WB_CAP_MEMORY))
+        return JOB_OOM;
+    return info->signal ? JOB_KILLED : JOB_EXITED;
+}
+
+void job_exited(struct job *job, int wait_status) {
+    struct job_info *info = &job->info;
+    info->exit_code = WIFEXITED(wait_status) ? (uint8_t)WEXITSTATUS(wait_status) : 0;
+    info->signal = WIFSIGNALED(wait_status) ? (uint8_t)WTERMSIG(wait_status) : 0;
+    info->caps_hit |= caps_hit_since(&job->tally_before, wait_status != 0);
+    info->status = status_of(info);
+    info->duration_us = clock_steady_us() - job->started_us;
+
+    job->phase = PHASE_DRAINING;
+    job->deadline_ms = clock_steady_ms() + DRAIN_MS;
+    for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
+        int pipe_size = stream->port.fd < 0 ? 0 : fcntl(stream->port.fd, F_GETPIPE_SZ);
+        stream->drain_left = (size_t)MAX(pipe_size, TERMINAL_BACKLOG);
+    }
+    fd_release(&job->input.fd);
+    tree_release(&job->tree);
+}
+
+struct job_info job_describe(const struct job *job) {
+    struct job_info info = job->info;
+    if (job->phase != PHASE_ENDED)
+        info = (struct job_info){ .id = info.id,
+                                  .caps_hit = info.caps_hit,
+                                  .duration_us = clock_steady_us() - job->started_us };
+    for (int i = 0; i < STREAM_COUNT; i++)
+        info.produced[i] = job->streams[i].capture.total;
+    return info;
+}
+
+int job_signal(struct job *job, int signal, struct wb_error *err) {
+    if (job->phase != PHASE_RUNNING)
+        return wb_fail(err, WB_CONFLICT, "the command has ended");
+    tree_signal(&job->tree, signal);
+    return 0;
+}
+
+int job_resize(struct job *job, uint16_t columns, uint16_t rows, struct wb_error *err) {
+    struct winsize size = { .ws_col = columns, .ws_row = rows };
+    if (!job->terminal)
+        return wb_fail(err, WB_CONFLICT, "the command has no terminal: start it with `pty`");
+    if (job->phase != PHASE_RUNNING || ioctl(job->input.fd, TIOCSWINSZ, &size) < 0)
+        return wb_fail(err, WB_CONFLICT, "the command has ended");
+    return 0;
+}
+
+size_t job_feed(struct job *job, const char *bytes, size_t size) {
+    ssize_t taken = write(job->input.fd, bytes, size);
+    if (taken < 0 && errno != EAGAIN)
+        fd_release(&job->input.fd);
+    return taken < 0 ? 0 : (size_t)taken;
+}
+
+void job_close_input(struct job *job) {
+    if (job->terminal) /* it has no half to close, so type Ctrl-D */
+        (void)job_feed(job, "\x04", 1);
+    else
+        fd_release(&job->input.fd);
+}

@@ -1,0 +1,14 @@
+/* lease.h: the two deadlines, which the agent keeps whether or not a daemon lives. */
+#pragma once
+
+#include "wire/message.h"
+
+void lease_apply(const struct lease *lease);
+bool lease_is_claimed(void);
+bool lease_is_frozen(void);
+
+void lease_watch(void);
+/* Freezes, or ends the sandbox, when it is time. */
+void lease_advance(void);
+/* Kills the workload and exits. */
+_Noreturn void lease_end(void);

@@ -1,0 +1,90 @@
+#include "agent/requests.h"
+
+#include "agent/channel.h"
+#include "agent/jobs.h"
+#include "agent/lease.h"
+
+static void serve_lease(struct buffer *out, struct frame *frame) {
+    struct lease lease = lease_get(&frame->payload);
+    if (frame->payload.failed)
+        return;
+    lease_apply(&lease);
+    channel_put_done(out, frame->channel, &(struct wb_error){ 0 }, NULL);
+}
+
+static struct job *start(struct reader *in, struct wb_error *err) {
+    __attribute__((cleanup(job_spec_done))) struct job_spec spec = job_spec_get(in);
+    if (in->failed)
+        wb_fail(err, WB_INVALID, "malformed request");
+    else if (lease_is_frozen())
+        wb_fail(err, WB_CONFLICT, "the workload is frozen");
+    else
+        return jobs_start(&spec, err);
+    return NULL;
+}
+
+static void serve_view(struct buffer *out, struct frame *frame) {
+    struct reader *in = &frame->payload;
+    struct wb_error err;
+    struct view view = view_get(in);
+    struct job *job =
+        frame->type == MSG_START ? start(in, &err) : jobs_find(get_number(in, 8), &err);
+    if (job)
+        channel_open(out, frame->channel, job, &view);
+    else
+        channel_put_done(out, frame->channel, &err, NULL);
+}
+
+static void serve_control(struct buffer *out, struct frame *frame) {
+    struct reader *in = &frame->payload;
+    struct wb_error outcome = { 0 };
+    struct job *job = jobs_find(get_number(in, 8), &outcome);
+    uint16_t first = (uint16_t)get_number(in, 2);
+    uint16_t second = frame->type == MSG_RESIZE ? (uint16_t)get_number(in, 2) : 0;
+    if (job && !in->failed)
+        (void)(frame->type == MSG_RESIZE ? job_resize(job, first, second, &outcome)
+                                         : job_signal(job, first, &outcome));
+    channel_put_done(out, frame->channel, &outcome, job);
+}
+
+static void serve_list(struct buffer *out, const struct frame *frame) {
+    size_t begun = frame_begin(out, frame->channel, MSG_DONE);
+    outcome_put(out, &(struct wb_error){ 0 });
+    jobs_list(out);
+    frame_end(out, begun);
+}
+
+void request_serve(struct buffer *out, struct frame *frame) {
+    struct wb_error err;
+    struct job *job;
+    switch (frame->type) {
+    case MSG_LEASE:
+        serve_lease(out, frame);
+        break;
+    case MSG_START:
+    case MSG_ATTACH:
+        serve_view(out, frame);
+        break;
+    case MSG_SIGNAL:
+    case MSG_RESIZE:
+        serve_control(out, frame);
+        break;
+    case MSG_LIST:
+        serve_list(out, frame);
+        break;
+    case MSG_INPUT:
+    case MSG_INPUT_END:
+    case MSG_CANCEL:
+    case MSG_CREDIT:
+        channel_receive(frame);
+        break;
+    case MSG_ACK:
+        job = jobs_find(get_number(&frame->payload, 8), &err);
+        if (job)
+            job->acknowledged = true;
+        break;
+    default:
+        wb_fail(&err, WB_UNSUPPORTED, "this sandbox's agent is too old for that");
+        channel_put_done(out, frame->channel, &err, NULL);
+    }
+}

@@ -1,0 +1,136 @@
+#include "agent/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "files/files.h"
+
+#define WORKSPACE "/workspace"
+
+static void plumbing_release(struct plumbing *ends) {
+    fd_release(&ends->input);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        fd_release(&ends->output[stream]);
+}
+
+/* Where the workspace is not really at /workspace, clients still name it so. */
+static const char *locate(const char *path) {
+    char here[sizeof WORKSPACE];
+    if (!text_starts(path, WORKSPACE) || text_equal(getcwd(here, sizeof here), WORKSPACE))
+        return path;
+    const char *rest = path + strlen(WORKSPACE);
+    if (*rest && *rest != '/')
+        return path;
+    rest += strspn(rest, "/");
+    return *rest ? rest : ".";
+}
+
+static int open_pipe(int *read_end, int *write_end, const int *ours) {
+    int ends[2];
+    if (pipe(ends) < 0)
+        return -1;
+    *read_end = ends[0];
+    *write_end = ends[1];
+    return fcntl(*ours, F_SETFL, O_NONBLOCK);
+}
+
+static int open_pipes(const struct job_spec *spec, struct plumbing *ours, struct plumbing *theirs) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (open_pipe(&ours->output[stream], &theirs->output[stream], &ours->output[stream]) < 0)
+            return -1;
+    if (spec->open_input)
+        return open_pipe(&theirs->input, &ours->input, &ours->input);
+    theirs->input = open("/dev/null", O_RDONLY);
+    return theirs->input;
+}
+
+static int open_terminal(const struct job_spec *spec, struct plumbing *ours,
+                         struct plumbing *theirs) {
+    struct winsize size = { .ws_col = spec->columns, .ws_row = spec->rows };
+    if (openpty(&ours->input, &theirs->input, NULL, NULL, &size) < 0 ||
+        (ours->output[STREAM_OUT] = dup(ours->input)) < 0 ||
+        (theirs->output[STREAM_OUT] = dup(theirs->input)) < 0 ||
+        (theirs->output[STREAM_ERR] = dup(theirs->input)) < 0)
+        return -1;
+    return fcntl(ours->input, F_SETFL, O_NONBLOCK);
+}
+
+static _Noreturn void give_up(const char *subject) {
+    int cause = errno;
+    (void)dprintf(STDERR_FILENO, "warmbox: %s: %s\n", subject, strerror(cause));
+    _exit(cause == ENOENT ? 127 : 126);
+}
+
+/* Leaves the child with nothing of the agent's: no descriptor, capability or signal setting. */
+static int shed_agent(const struct job_spec *spec, const struct plumbing *ends) {
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    sigset_t nothing;
+    (void)sigemptyset(&nothing);
+    if (dup2(ends->input, STDIN_FILENO) < 0 || dup2(ends->output[STREAM_OUT], STDOUT_FILENO) < 0 ||
+        dup2(ends->output[STREAM_ERR], STDERR_FILENO) < 0 || close_range(3, ~0U, 0) < 0 ||
+        syscall(SYS_capset, &header, none) < 0 || setsid() < 0 ||
+        (spec->columns && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) ||
+        signal(SIGPIPE, SIG_DFL) == SIG_ERR)
+        return -1;
+    return sigprocmask(SIG_SETMASK, &nothing, NULL);
+}
+
+static _Noreturn void become(const struct job_spec *spec, const struct plumbing *ends) {
+    char **argv = (char **)spec->argv;
+    if (shed_agent(spec, ends) < 0)
+        give_up("cannot prepare the process");
+    if (*spec->cwd && chdir(locate(spec->cwd)) < 0)
+        give_up(spec->cwd);
+    if (spec->columns)
+        (void)setenv("TERM", "xterm-256color", false);
+    for (const char *const *entry = spec->env; *entry; entry++)
+        (void)putenv((char *)*entry);
+
+    switch (spec->kind) {
+    case JOB_FILES:
+        if (argv[1])
+            argv[1] = (char *)locate(argv[1]);
+        _exit(files_run(argv));
+    case JOB_SHELL:
+        (void)execl("/bin/bash", "bash", "-c", "--", argv[0], NULL);
+        (void)execl("/bin/sh", "sh", "-c", "--", argv[0], NULL);
+        give_up("/bin/sh");
+    case JOB_PROGRAM:
+        (void)execvp(argv[0], argv);
+    }
+    give_up(argv[0]);
+}
+
+static int check_folder(const char *path, struct wb_error *err) {
+    AUTO_FD int folder = open(locate(path), O_PATH | O_DIRECTORY);
+    return folder < 0 ? wb_fail(err, WB_INVALID, "cwd %.300s: %s", path, strerror(errno)) : 0;
+}
+
+int spawn(const struct job_spec *spec, struct tree *tree, struct plumbing *ends,
+          struct wb_error *err) {
+    if (*spec->cwd && check_folder(spec->cwd, err) < 0)
+        return -1;
+    __attribute__((cleanup(plumbing_release))) struct plumbing theirs = { -1, { -1, -1 } };
+    *ends = theirs;
+    if ((spec->columns ? open_terminal : open_pipes)(spec, ends, &theirs) < 0 ||
+        tree_fork(tree) < 0) {
+        plumbing_release(ends);
+        return wb_fail_errno(err, "cannot start a process");
+    }
+    if (tree->root == 0)
+        become(spec, &theirs);
+    return 0;
+}

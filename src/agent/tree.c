@@ -1,0 +1,105 @@
+#include "agent/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/box.h"
+#include "agent/descendants.h"
+#include "base/fd.h"
+
+static pid_t fork_as_subreaper(void) {
+    pid_t pid = fork();
+    if (pid == 0) {
+        (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
+        (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+    }
+    return pid;
+}
+
+/* Cloning into a cgroup spares the wait for an RCU grace period that moving a process costs. But
+ * only moving is allowed at the process cap, and the next command must still start then. */
+static pid_t fork_into(int cgroup) {
+    struct clone_args args = { .flags = CLONE_INTO_CGROUP,
+                               .exit_signal = SIGCHLD,
+                               .cgroup = (unsigned)cgroup };
+    pid_t pid = (pid_t)syscall(SYS_clone3, &args, sizeof args);
+    if (pid >= 0 || errno != EAGAIN)
+        return pid;
+    pid = fork();
+    if (pid == 0 && file_write(cgroup, "cgroup.procs", "0") < 0)
+        _exit(126);
+    return pid;
+}
+
+static pid_t fork_in_new_cgroup(struct tree *tree) {
+    static unsigned long made;
+    (void)snprintf(tree->cgroup, sizeof tree->cgroup, "job-%lx", made++);
+    if (mkdirat(box.cgroup, tree->cgroup, 0755) < 0)
+        return -1;
+    AUTO_FD int cgroup = openat(box.cgroup, tree->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    pid_t pid = cgroup < 0 ? -1 : fork_into(cgroup);
+    if (pid < 0) {
+        int cause = errno;
+        tree_release(tree);
+        errno = cause;
+    }
+    for (size_t i = 0; pid == 0 && i < box.join_count; i++)
+        if (fd_write_all(box.joins[i], "0", 1) < 0)
+            _exit(126);
+    return pid;
+}
+
+pid_t tree_fork(struct tree *tree) {
+    tree->root = box.cgroup < 0 ? fork_as_subreaper() : fork_in_new_cgroup(tree);
+    return tree->root;
+}
+
+static void tree_kill(const struct tree *tree) {
+    if (box.cgroup >= 0) {
+        AUTO_FD int cgroup = openat(box.cgroup, tree->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        (void)file_write(cgroup, "cgroup.kill", "1");
+    } else {
+        (void)kill(tree->root, SIGSTOP);
+        descendants_signal(tree->root, SIGKILL);
+    }
+    (void)kill(tree->root, SIGKILL);
+}
+
+void tree_signal(const struct tree *tree, int signal) {
+    if (signal == SIGKILL)
+        tree_kill(tree);
+    else if (kill(-tree->root, signal) < 0) /* so young that it has no group yet */
+        (void)kill(tree->root, signal);
+}
+
+/* A cgroup cannot be removed while a straggler lives in it. Each time that happens, the earlier
+ * ones are tried again, so there are never more of them than processes. */
+void tree_release(const struct tree *tree) {
+    static struct buffer lingering;
+    if (box.cgroup < 0 || unlinkat(box.cgroup, tree->cgroup, AT_REMOVEDIR) == 0)
+        return;
+    AUTO_BUFFER struct buffer earlier = buffer_take(&lingering);
+    for (size_t at = 0; at < earlier.size; at += sizeof tree->cgroup)
+        if (unlinkat(box.cgroup, earlier.data + at, AT_REMOVEDIR) < 0)
+            buffer_append(&lingering, earlier.data + at, sizeof tree->cgroup);
+    buffer_append(&lingering, tree->cgroup, sizeof tree->cgroup);
+}
+
+void workload_freeze(bool frozen) {
+    if (box.cgroup >= 0)
+        (void)file_write(box.cgroup, "cgroup.freeze", frozen ? "1" : "0");
+    else
+        descendants_signal(getpid(), frozen ? SIGSTOP : SIGCONT);
+}
+
+void workload_kill(void) {
+    if (getpid() != 1) /* otherwise the kernel does it when the agent exits */
+        descendants_signal(getpid(), SIGKILL);
+}

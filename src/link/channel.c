@@ -1,0 +1,192 @@
+/* Requests, and the flow of their input and credit. */
+#include <sys/param.h>
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "link/private.h"
+
+/* The caller puts the request's fields into the link's `out`, and calls request_end. */
+static struct channel *request_begin(struct link *link, enum message_type request,
+                                     const struct channel_events *events, void *data,
+                                     size_t *begun) {
+    if (++link->last_channel == 0)
+        link->last_channel = 1;
+    struct channel *channel = NEW(struct channel);
+    *channel = (struct channel){
+        .link = link, .id = link->last_channel, .request = request, .events = events, .data = data
+    };
+    DL_APPEND(link->channels, channel);
+    link->channel_count++;
+    *begun = frame_begin(&link->out, channel->id, request);
+    return channel;
+}
+
+static struct channel *request_end(struct channel *channel, size_t begun) {
+    struct link *link = channel->link;
+    /* Leases are exempt, so that no flood of calls can keep a deadline from the agent. */
+    if (link->channel_count > WIRE_MAX_CHANNELS && channel->request != MSG_LEASE)
+        wb_fail(&channel->refusal, WB_THROTTLED, "the session already has %d calls in flight",
+                WIRE_MAX_CHANNELS);
+    else if (link->out.size - begun > FRAME_MAX_TO_AGENT)
+        wb_fail(&channel->refusal, WB_TOO_LARGE, "the command and its environment are too large");
+    frame_end(&link->out, begun);
+    if (channel->refusal.code)
+        link->out.size = begun;
+    link_flush_soon(link);
+    return channel;
+}
+
+static struct channel *view_begin(struct link *link, enum message_type request,
+                                  const struct view *view, const struct channel_events *events,
+                                  void *data, size_t *begun) {
+    struct channel *channel = request_begin(link, request, events, data, begun);
+    channel->mode = view->mode;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        channel->next_offset[stream] = view->offsets[stream];
+    view_put(&link->out, view);
+    return channel;
+}
+
+struct channel *link_hello(struct link *link, uint64_t epoch, const struct channel_events *events,
+                           void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_HELLO, events, data, &begun);
+    put_number(&link->out, epoch, 8);
+    return request_end(channel, begun);
+}
+
+struct channel *link_lease(struct link *link, const struct lease *lease,
+                           const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_LEASE, events, data, &begun);
+    lease_put(&link->out, lease);
+    return request_end(channel, begun);
+}
+
+struct channel *link_start(struct link *link, const struct job_spec *spec, const struct view *view,
+                           const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = view_begin(link, MSG_START, view, events, data, &begun);
+    job_spec_put(&link->out, spec);
+    return request_end(channel, begun);
+}
+
+struct channel *link_attach(struct link *link, uint64_t job, const struct view *view,
+                            const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = view_begin(link, MSG_ATTACH, view, events, data, &begun);
+    put_number(&link->out, job, 8);
+    return request_end(channel, begun);
+}
+
+struct channel *link_signal(struct link *link, uint64_t job, int signal,
+                            const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_SIGNAL, events, data, &begun);
+    put_number(&link->out, job, 8);
+    put_number(&link->out, (unsigned)signal, 2);
+    return request_end(channel, begun);
+}
+
+struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, uint16_t rows,
+                            const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_RESIZE, events, data, &begun);
+    put_number(&link->out, job, 8);
+    put_number(&link->out, columns, 2);
+    put_number(&link->out, rows, 2);
+    return request_end(channel, begun);
+}
+
+struct channel *link_list(struct link *link, const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_LIST, events, data, &begun);
+    return request_end(channel, begun);
+}
+
+static void tell(const struct channel *channel, enum message_type type, uint64_t number) {
+    frame_put_number(&channel->link->out, channel->id, type, number);
+    link_flush_soon(channel->link);
+}
+
+static void send_input(struct channel *channel) {
+    struct buffer *out = &channel->link->out, *unsent = &channel->unsent;
+    while (unsent->size > 0 && channel->in_flight < WIRE_WINDOW) {
+        size_t size = MIN(MIN(unsent->size, WIRE_MAX_DATA), WIRE_WINDOW - channel->in_flight);
+        size_t begun = frame_begin(out, channel->id, MSG_INPUT);
+        buffer_append(out, unsent->data, size);
+        frame_end(out, begun);
+        buffer_consume(unsent, size);
+        channel->in_flight += size;
+        link_flush_soon(channel->link);
+    }
+    if (unsent->size == 0 && channel->end_due) {
+        channel->end_due = false;
+        tell(channel, MSG_INPUT_END, channel->close_input);
+    }
+}
+
+bool channel_write(struct channel *channel, const void *bytes, size_t size) {
+    buffer_append(&channel->unsent, bytes, size);
+    send_input(channel);
+    channel->wants_drained = channel->unsent.size > 0;
+    return !channel->wants_drained;
+}
+
+void channel_end_input(struct channel *channel, bool close_input) {
+    channel->end_due = true;
+    channel->close_input = close_input;
+    send_input(channel);
+}
+
+void channel_take_credit(struct channel *channel, size_t bytes) {
+    channel->in_flight -= bytes;
+    send_input(channel);
+    if (!channel->events) {
+        channel_abandon(channel);
+    } else if (channel->wants_drained && channel->unsent.size == 0) {
+        channel->wants_drained = false;
+        if (channel->events->drained)
+            channel->events->drained(channel->data);
+    }
+}
+
+void channel_give_credit(struct channel *channel) {
+    if (channel->paused || channel->owed < WIRE_WINDOW / 4)
+        return;
+    tell(channel, MSG_CREDIT, channel->owed);
+    channel->owed = 0;
+}
+
+void channel_pause(struct channel *channel, bool paused) {
+    channel->paused = paused;
+    channel_give_credit(channel);
+}
+
+static void channel_free(struct channel *channel) {
+    DL_DELETE(channel->link->channels, channel);
+    channel->link->channel_count--;
+    buffer_done(&channel->unsent);
+    free(channel);
+}
+
+void channel_finish(struct channel *channel, const struct channel_result *result) {
+    const struct channel_events *events = channel->events;
+    void *data = channel->data;
+    channel_free(channel);
+    if (events)
+        events->done(data, result);
+}
+
+void channel_cancel(struct channel *channel) {
+    tell(channel, MSG_CANCEL, 0);
+    channel_free(channel);
+}
+
+void channel_abandon(struct channel *channel) {
+    channel->events = NULL;
+    if (channel->in_flight == 0)
+        channel_cancel(channel);
+    else
+        channel_pause(channel, false);
+}
