@@ -9,13 +9,14 @@ pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 
-# Some distributions ship llhttp as a library, the others as C sources.
+# Some distributions ship llhttp as a library, the others as C sources, which ./dev unpacks.
 pkg_check_modules(system_llhttp QUIET IMPORTED_TARGET libllhttp)
 if(system_llhttp_FOUND)
     add_library(llhttp ALIAS PkgConfig::system_llhttp)
 else()
-    find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp REQUIRED)
-    find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
+    set(shares /usr/share ${PROJECT_SOURCE_DIR}/.cache/llhttp/usr/share)
+    find_path(LLHTTP_SOURCES llhttp.c PATHS ${shares} PATH_SUFFIXES llhttp REQUIRED)
+    find_path(LLHTTP_HEADERS llhttp.h PATHS ${shares} PATH_SUFFIXES include/llhttp REQUIRED)
     add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c
                               ${LLHTTP_SOURCES}/http.c)
     target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})

@@ -4,7 +4,7 @@
 # "A|B" is satisfied by either, and installs the first that the distribution has.
 build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-dev libhiredis-dev
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libyaml-dev libssl-dev libseccomp-dev libarchive-dev
-    uthash-dev 'libllhttp-dev|node-llhttp')
+    uthash-dev)
 run_packages=(redis-tools e2fsprogs python3)
 test_packages=(libcriterion-dev curl procps zstd)
 
@@ -55,7 +55,7 @@ install_packages() {
 # need PACKAGE...
 need() {
     if ! have apt-get; then
-        say "there is no apt here, so these must be installed already: $*"
+        say "there is no apt here, so llhttp and these must be installed already: $*"
         return
     fi
     local wanted missing=()
@@ -83,17 +83,41 @@ link_program() {
     as_root ln -sfn "$target" "$link"
 }
 
-# Debian 12 has promtool only in the package of the Prometheus service, so it is unpacked.
+# unpack PACKAGE FOLDER. For a part of a package whose other parts are unwelcome.
+unpack() {
+    say "unpacking $1 into $2"
+    rm -rf "$2.partial"
+    mkdir -p "$2.partial"
+    (cd "$2.partial" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1")
+    dpkg -x "$2.partial"/*.deb "$2.partial"
+    rm "$2.partial"/*.deb
+    mv -T "$2.partial" "$2"
+}
+
+# Where llhttp is not a library, its C sources are in a package that would bring in Node.js.
+need_llhttp() {
+    local package folder=$repo/.cache/llhttp
+    have apt-get && ! installed 'libllhttp-dev|node-llhttp' && [[ ! -d $folder ]] || return 0
+    refresh_package_lists
+    package=$(available 'libllhttp-dev|node-llhttp')
+    if [[ $package == libllhttp-dev ]]; then
+        install_packages "$package"
+    else
+        unpack "$package" "$folder"
+    fi
+}
+
+# Debian 12 has promtool only in the package of the Prometheus service.
 need_promtool() {
-    ! have promtool && have apt-get || return 0
-    local package folder=$repo/.cache/promtool
+    local package
+    have apt-get && ! have promtool || return 0
     refresh_package_lists
     package=$(available 'promtool|prometheus')
-    say "unpacking promtool into $repo/.cache/bin"
-    rm -rf "$folder"
-    mkdir -p "$folder" "$repo/.cache/bin"
-    (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package")
-    dpkg -x "$folder"/*.deb "$folder"
-    mv "$folder/usr/bin/promtool" "$repo/.cache/bin"
-    rm -rf "$folder"
+    unpack "$package" "$repo/.cache/promtool"
+}
+
+# need_to_build [FURTHER_PACKAGE...]
+need_to_build() {
+    need "${build_packages[@]}" "$@"
+    need_llhttp
 }
