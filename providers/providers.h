@@ -24,3 +24,8 @@ struct finding {
  * running daemon. */
 void providers_examine(const struct provider_config *config,
                        void (*report)(const struct finding *finding, void *data), void *data);
+
+/* What each type of provider offers for that. */
+typedef void provider_examiner(const struct provider_config *config,
+                               void (*report)(const struct finding *finding, void *data),
+                               void *data);

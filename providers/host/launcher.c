@@ -1,0 +1,75 @@
+#include "providers/host/launcher.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "wire/launch.h"
+
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10U
+#endif
+
+#define AGENT_NAME "warmbox-agent"
+
+extern const char wb_agent_image[];
+extern const size_t wb_agent_image_size;
+
+int launcher_load_agent(struct wb_error *err) {
+    const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+    AUTO_FD int fd = memfd_create(AGENT_NAME, flags | MFD_EXEC);
+    if (fd < 0 && errno == EINVAL) /* before Linux 6.3 there is no such flag, and no need of it */
+        fd = memfd_create(AGENT_NAME, flags);
+    if (fd < 0 && errno == EACCES)
+        return wb_fail(err, WB_UNSUPPORTED,
+                       "this host forbids running programs from memory, as the agent is run: "
+                       "set the sysctl vm.memfd_noexec to 0 or 1");
+    if (fd < 0 || fd_write_all(fd, wb_agent_image, wb_agent_image_size) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+        return wb_fail_errno(err, "load the agent");
+    return fd_take(&fd);
+}
+
+void launcher_add_flag(struct launcher *launcher, const char *option) {
+    assert(launcher->count < COUNT_OF(launcher->options));
+    launcher->options[launcher->count++] = xasprintf("--%s", option);
+}
+
+void launcher_add_fd(struct launcher *launcher, const char *option, int fd) {
+    (void)fcntl(fd, F_SETFD, 0);
+    AUTO_FREE char *setting = xasprintf("%s=%d", option, fd);
+    launcher_add_flag(launcher, setting);
+}
+
+pid_t launcher_start(const struct launcher_steps *steps, void *data, struct wb_error *err) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return wb_fail_errno(err, "make a pipe");
+    AUTO_FD int hear = ends[0];
+    AUTO_FD int complain = ends[1];
+    pid_t pid = steps->fork(data, err);
+    if (pid == 0) {
+        (void)steps->become_agent(data, err);
+        (void)fd_write_all(complain, err, sizeof *err);
+        _exit(1);
+    }
+    fd_release(&complain);
+    return pid < 0 || fd_read_all(hear, err, sizeof *err) > 0 ? -1 : pid;
+}
+
+int launcher_exec(struct launcher *launcher, int program, int socket, char *const *env,
+                  struct wb_error *err) {
+    if (listen(socket, SOMAXCONN) < 0 || setsid() < 0)
+        return wb_fail_errno(err, "prepare the agent");
+    launcher_add_fd(launcher, LAUNCH_LISTEN, socket);
+    char *argv[2 + COUNT_OF(launcher->options) + 1] = { AGENT_NAME, "serve" };
+    memcpy(&argv[2], launcher->options, sizeof launcher->options);
+    (void)fexecve(program, argv, env);
+    return wb_fail_errno(err, "run the agent");
+}

@@ -1,0 +1,119 @@
+#include "providers/native/build.h"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "providers/host/sandbox_dir.h"
+#include "providers/native/cgroup.h"
+#include "providers/native/filter.h"
+#include "providers/native/identity.h"
+#include "providers/native/narrow.h"
+#include "providers/native/rootfs.h"
+#include "providers/native/volume.h"
+#include "wire/launch.h"
+
+/* Its descriptors close when the builder exits. */
+struct plan {
+    const struct workshop *shop;
+    const struct errand *errand;
+    struct cgroup cgroup;
+    struct identity identity;
+    struct launcher launcher;
+    int socket;
+    int volume; /* made by the builder if on disk, otherwise by the agent's process */
+};
+
+/* In the agent's process. */
+
+/* The agent gets the workload's cgroup as a mount of its own, from which ".." leads nowhere. */
+static int pass_work_cgroup(struct plan *plan, struct wb_error *err) {
+    int work = open_tree(AT_FDCWD, ".", OPEN_TREE_CLONE);
+    if (work < 0)
+        return wb_fail_errno(err, "detach the workload's cgroup");
+    launcher_add_fd(&plan->launcher, LAUNCH_CGROUP, work);
+    return 0;
+}
+
+static int set_up_network(struct wb_error *err) {
+    struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 ||
+        sethostname(ROOTFS_HOSTNAME, strlen(ROOTFS_HOSTNAME)) < 0)
+        return wb_fail_errno(err, "set up the sandbox's network");
+    return 0;
+}
+
+static int become_agent(void *data, struct wb_error *err) {
+    static char home[] = "HOME=" ROOTFS_HOME;
+    static char *const env[] = { LAUNCHER_PATH, LAUNCHER_LANG, home, "USER=user", NULL };
+    struct plan *plan = data;
+    if (pass_work_cgroup(plan, err) < 0 || identity_assume(&plan->identity, err) < 0)
+        return -1;
+    if (!plan->errand->on_disk)
+        plan->volume = volume_in_memory(plan->errand->limits.of[WB_CAP_DISK], err);
+    if (plan->volume < 0 || rootfs_enter(plan->volume, err) < 0 || set_up_network(err) < 0 ||
+        identity_confine(err) < 0 || filter_install(&plan->shop->prepared, err) < 0)
+        return -1;
+    launcher_add_flag(&plan->launcher, LAUNCH_CAPPED_VOLUME);
+    return launcher_exec(&plan->launcher, plan->shop->agent, plan->socket, env, err);
+}
+
+/* In the builder. */
+
+/* The working directory is the one reference that follows a process into a new mount namespace. */
+static pid_t fork_into_sandbox(void *data, struct wb_error *err) {
+    const struct plan *plan = data;
+    AUTO_FD int work = cgroup_open(&plan->cgroup, "work", err);
+    AUTO_FD int agent = work < 0 ? -1 : cgroup_open(&plan->cgroup, "agent", err);
+    if (agent < 0 || identity_enter(&plan->identity, err) < 0)
+        return -1;
+    const uint64_t rest = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS;
+    pid_t pid = fchdir(work) < 0 ? -1 : identity_fork(rest, agent);
+    return pid < 0 ? wb_fail_errno(err, "make the sandbox's namespaces") : pid;
+}
+
+static int record_intent(struct plan *plan, struct wb_error *err) {
+    const struct workshop *shop = plan->shop;
+    int dir = sandbox_dir_make(shop->sandboxes, plan->cgroup.id, err); /* locked until we exit */
+    if (dir < 0 || cgroup_root_link(shop->folder, dir, err) < 0 ||
+        cgroup_root_read(dir, &plan->cgroup.root, err) < 0)
+        return -1;
+    plan->socket = sandbox_dir_bind(shop->sandboxes, plan->cgroup.id, err);
+    return plan->socket;
+}
+
+static int make_cgroups(struct plan *plan, struct wb_error *err) {
+    AUTO_FD int top = cgroup_begin(&plan->cgroup, err);
+    if (top < 0 || identity_make(&plan->identity, top, err) < 0 ||
+        cgroup_complete(&plan->cgroup, plan->identity.uid, err) < 0 ||
+        narrow_cgroup(&plan->cgroup, plan->errand, &(struct wb_limits){ 0 }, err) < 0)
+        return -1;
+    return cgroup_equip_agent(&plan->cgroup, &plan->launcher, err);
+}
+
+int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
+    static const struct launcher_steps steps = { fork_into_sandbox, become_agent };
+    struct plan plan = { .shop = shop, .errand = errand, .cgroup.id = errand->sandbox.id };
+    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
+        if (errand->limits.of[cap] < wb_caps[cap].min)
+            return wb_fail(err, WB_INVALID, "the %s limit is missing or too low",
+                           wb_caps[cap].name);
+    if (record_intent(&plan, err) < 0 || make_cgroups(&plan, err) < 0)
+        return -1;
+    if (errand->on_disk)
+        plan.volume =
+            volume_on_disk(shop->folder, errand->limits.of[WB_CAP_DISK], plan.identity.uid, err);
+    pid_t pid = plan.volume < 0 ? -1 : launcher_start(&steps, &plan, err);
+    if (pid < 0)
+        return -1;
+    errand->sandbox.pid = pid;
+    narrow_remember(&errand->sandbox, &errand->limits);
+    return 0;
+}

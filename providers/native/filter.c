@@ -1,0 +1,146 @@
+#include "providers/native/filter.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+
+/* Any other call gives ENOSYS, which programs take for an old kernel and work around. */
+static const char allowed[] =
+    /* Files. */
+    "access cachestat chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 "
+    "faccessat faccessat2 fadvise64 fallocate fchdir fchmod fchmodat fchmodat2 fchown fchownat "
+    "fcntl fdatasync flock fstat fstatfs fsync ftruncate futimesat getcwd getdents getdents64 "
+    "ioctl lchown link linkat lseek lstat mkdir mkdirat mknod mknodat newfstatat open openat "
+    "openat2 pipe pipe2 pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead readlink "
+    "readlinkat readv rename renameat renameat2 rmdir sendfile splice stat statfs statx symlink "
+    "symlinkat sync sync_file_range syncfs tee truncate umask unlink unlinkat utime utimensat "
+    "utimes vmsplice write writev "
+    /* Extended attributes. */
+    "fgetxattr flistxattr fremovexattr fsetxattr getxattr lgetxattr listxattr llistxattr "
+    "lremovexattr lsetxattr removexattr setxattr "
+    /* Waiting for events. */
+    "epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 "
+    "futex futex_requeue futex_wait futex_waitv futex_wake inotify_add_watch inotify_init "
+    "inotify_init1 inotify_rm_watch io_cancel io_destroy io_getevents io_pgetevents io_setup "
+    "io_submit poll ppoll pselect6 select "
+    /* Memory. */
+    "brk get_mempolicy madvise map_shadow_stack membarrier memfd_create mincore mlock mlock2 "
+    "mlockall mmap mprotect mremap mseal msync munlock munlockall munmap pkey_alloc pkey_free "
+    "pkey_mprotect riscv_flush_icache "
+    /* Processes. A clone into new namespaces needs a new user namespace, and the limit on those is
+       0. */
+    "arch_prctl clone clone3 execve execveat exit exit_group fork get_robust_list getpgid getpgrp "
+    "getpid getppid getrlimit getrusage getsid gettid pidfd_open prctl restart_syscall rseq "
+    "set_robust_list set_tid_address setpgid setrlimit setsid vfork wait4 waitid "
+    /* Debuggers, and programs that confine themselves further. */
+    "landlock_add_rule landlock_create_ruleset landlock_restrict_self process_vm_readv "
+    "process_vm_writev ptrace seccomp "
+    /* Credentials, which can only be given up. */
+    "capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid "
+    "setgid setgroups setregid setresgid setresuid setreuid setuid "
+    /* Scheduling. */
+    "getcpu getpriority ioprio_get ioprio_set sched_get_priority_max sched_get_priority_min "
+    "sched_getaffinity sched_getattr sched_getparam sched_getscheduler sched_rr_get_interval "
+    "sched_setaffinity sched_setattr sched_setparam sched_setscheduler sched_yield setpriority "
+    /* Signals. */
+    "kill pause pidfd_send_signal rt_sigaction rt_sigpending rt_sigprocmask rt_sigqueueinfo "
+    "rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo sigaltstack signalfd signalfd4 "
+    "tgkill tkill "
+    /* Time and facts. */
+    "alarm clock_getres clock_gettime clock_nanosleep getitimer getrandom gettimeofday nanosleep "
+    "setitimer sysinfo time timer_create timer_delete timer_getoverrun timer_gettime "
+    "timer_settime timerfd_create timerfd_gettime timerfd_settime times uname "
+    /* Sockets, once made. */
+    "accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg "
+    "recvmsg sendmmsg sendmsg sendto setsockopt shutdown "
+    /* System V and POSIX IPC. */
+    "mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv "
+    "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget";
+
+/* Calls that are allowed with one first argument. */
+static const struct {
+    int call;
+    scmp_datum_t argument;
+} allowed_with[] = {
+    { SCMP_SYS(socket), AF_UNIX },
+    { SCMP_SYS(socket), AF_INET },
+    { SCMP_SYS(socket), AF_INET6 },
+    { SCMP_SYS(socketpair), AF_UNIX },
+    { SCMP_SYS(personality), PER_LINUX },
+    { SCMP_SYS(personality), ADDR_NO_RANDOMIZE },
+    { SCMP_SYS(personality), 0xffffffff }, /* only asks */
+    { SCMP_SYS(prlimit64), 0 },            /* the agent has the same uid, so none but the caller */
+};
+
+/* Like libseccomp itself, these return a negative errno. */
+
+static int allow_by_name(scmp_filter_ctx filter) {
+    AUTO_FREE char *names = xstrdup(allowed);
+    char *rest = names;
+    int status = 0;
+    for (const char *name; status == 0 && (name = strsep(&rest, " "));) {
+        int call = seccomp_syscall_resolve_name(name);
+        if (call >= 0) /* otherwise it is another architecture's, or newer than libseccomp */
+            status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
+    }
+    return status;
+}
+
+static int add_rules(scmp_filter_ctx filter) {
+    enum { BINARY_TREE = 2 };
+    int status = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE);
+    if (status == 0)
+        status = allow_by_name(filter);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(allowed_with); i++)
+        status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_with[i].call, 1,
+                                  SCMP_A0(SCMP_CMP_EQ, allowed_with[i].argument, 0));
+    if (status == 0) /* how programs learn their own addresses */
+        status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
+                                  SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
+                                  SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE, 0));
+    return status;
+}
+
+static int export(scmp_filter_ctx filter, struct buffer *program) {
+    const size_t room = BPF_MAXINSNS * sizeof(struct sock_filter);
+    AUTO_FD int fd = memfd_create("filter", MFD_CLOEXEC);
+    int status = fd < 0 ? -errno : seccomp_export_bpf(filter, fd);
+    if (status < 0)
+        return status;
+    ssize_t size = pread(fd, buffer_reserve(program, room), room, 0);
+    if (size < 0)
+        return -errno;
+    buffer_commit(program, (size_t)size);
+    return 0;
+}
+
+int filter_compile(struct buffer *program, struct wb_error *err) {
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    int status = filter ? add_rules(filter) : -ENOMEM;
+    if (status == 0)
+        status = export(filter, program);
+    seccomp_release(filter);
+    errno = -status;
+    return status < 0 ? wb_fail_errno(err, "compile the seccomp filter") : 0;
+}
+
+int filter_install(const struct buffer *program, struct wb_error *err) {
+    const struct sock_fprog filter = {
+        .len = (unsigned short)(program->size / sizeof(struct sock_filter)),
+        .filter = (struct sock_filter *)(void *)program->data,
+    };
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
+        return wb_fail_errno(err, "install the seccomp filter");
+    return 0;
+}

@@ -1,0 +1,126 @@
+#include "providers/native/identity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "base/units.h"
+
+/* With root, ids 0 to 65535 map to a range that all sandboxes share, and that nothing runs as. The
+ * user's id alone maps to one of its own, after that range. */
+#define SHARED_IDS 0x70000000U
+#define SHARED_COUNT 0x10000U
+#define OWN_IDS (SHARED_IDS + SHARED_COUNT)
+#define OWN_COUNT 0x1000000U
+
+bool identity_is_privileged(void) {
+    AUTO_BUFFER struct buffer map = { 0 };
+    return geteuid() == 0 && file_read(AT_FDCWD, "/proc/self/uid_map", 64 * KIB, &map) == 0 &&
+           strstr(buffer_text(&map), " 4294967295");
+}
+
+pid_t identity_fork(uint64_t namespaces, int cgroup) {
+    struct clone_args args = { .flags = namespaces };
+    if (cgroup >= 0) {
+        args.flags |= (uint64_t)CLONE_INTO_CGROUP;
+        args.cgroup = (unsigned)cgroup;
+    }
+    return (pid_t)syscall(SYS_clone3, &args, sizeof args);
+}
+
+static int write_map(int process, const char *file, unsigned host_id, bool privileged) {
+    AUTO_BUFFER struct buffer map = { 0 };
+    buffer_printf(&map, "%d %u 1\n", SANDBOX_UID, host_id);
+    if (privileged)
+        buffer_printf(&map, "0 %u %d\n%d %u %u\n", SHARED_IDS, SANDBOX_UID, SANDBOX_UID + 1,
+                      SHARED_IDS + SANDBOX_UID + 1, SHARED_COUNT - SANDBOX_UID - 1);
+    return file_write(process, file, map.data);
+}
+
+/* The kernel gives each namespace the lowest free inode number of a range. That makes an id which
+ * is unique on the whole host for as long as the sandbox lasts, with nothing to keep track of. */
+static int adopt(struct identity *identity, pid_t founder) {
+    AUTO_FREE char *path = xasprintf("/proc/%d", founder);
+    AUTO_FD int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat inode;
+    identity->user_namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    identity->cgroup_namespace = openat(process, "ns/cgroup", O_RDONLY | O_CLOEXEC);
+    if (identity->cgroup_namespace < 0 || fstat(identity->user_namespace, &inode) < 0)
+        return -1;
+    bool privileged = identity_is_privileged();
+    identity->uid = privileged ? OWN_IDS + (uid_t)(inode.st_ino % OWN_COUNT) : geteuid();
+    identity->gid = privileged ? identity->uid : getegid();
+    if ((privileged && setgroups(0, NULL) < 0) || file_write(process, "setgroups", "deny") < 0 ||
+        write_map(process, "uid_map", identity->uid, privileged) < 0)
+        return -1;
+    return write_map(process, "gid_map", identity->gid, privileged);
+}
+
+/* A cgroup namespace is rooted where its first process is, and the agent cannot be there. So a
+ * founder is born there, and lives only until its namespaces are open. */
+int identity_make(struct identity *identity, int cgroup, struct wb_error *err) {
+    int leash[2];
+    if (pipe2(leash, O_CLOEXEC) < 0)
+        return wb_fail_errno(err, "make a pipe");
+    pid_t founder = identity_fork(CLONE_NEWUSER | CLONE_NEWCGROUP, cgroup);
+    if (founder == 0) {
+        (void)close(leash[1]);
+        _exit(read(leash[0], &(char){ 0 }, 1) < 0);
+    }
+    int status = 0;
+    if (founder < 0 || adopt(identity, founder) < 0)
+        status = wb_fail_errno(err, "make a user namespace");
+    (void)close(leash[0]);
+    (void)close(leash[1]);
+    if (founder > 0)
+        (void)waitpid(founder, NULL, __WALL);
+    return status;
+}
+
+int identity_enter(const struct identity *identity, struct wb_error *err) {
+    if (setns(identity->user_namespace, CLONE_NEWUSER) < 0)
+        return wb_fail_errno(err, "enter the user namespace");
+    return 0;
+}
+
+/* Capabilities survive this, since the process never was the namespace's own root. */
+int identity_assume(const struct identity *identity, struct wb_error *err) {
+    if (setns(identity->cgroup_namespace, CLONE_NEWCGROUP) < 0 ||
+        setresgid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID) < 0 ||
+        setresuid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID) < 0)
+        return wb_fail_errno(err, "become the sandbox's user");
+    return 0;
+}
+
+static int keep_only(unsigned long kept) {
+    for (unsigned long cap = 0; prctl(PR_CAPBSET_READ, cap) >= 0; cap++)
+        if (cap != kept && prctl(PR_CAPBSET_DROP, cap) < 0)
+            return -1;
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        { .effective = 1U << kept, .permitted = 1U << kept, .inheritable = 1U << kept },
+    };
+    if (syscall(SYS_capset, &header, sets) < 0)
+        return -1;
+    return prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, kept, 0UL, 0UL);
+}
+
+int identity_confine(struct wb_error *err) {
+    static const struct rlimit none = { 0, 0 };
+    if (setrlimit(RLIMIT_CORE, &none) < 0 || keep_only(CAP_DAC_READ_SEARCH) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
+        return wb_fail_errno(err, "drop privileges");
+    return 0;
+}

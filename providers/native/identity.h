@@ -1,0 +1,31 @@
+/* identity.h: a sandbox's user and cgroup namespaces, and who its user is on the host. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include <warmbox/error.h>
+
+#define SANDBOX_UID 1000 /* and its gid, as seen inside */
+
+struct identity {
+    int user_namespace, cgroup_namespace;
+    uid_t uid; /* on the host */
+    gid_t gid;
+};
+
+/* Whether this process is the host's root, not merely root of some user namespace. */
+bool identity_is_privileged(void);
+/* Forks into new `namespaces`, and into the open v2 cgroup unless that is -1. The child sends no
+ * signal when it ends, unless it has run a program: wait for it with __WALL. */
+pid_t identity_fork(uint64_t namespaces, int cgroup);
+
+/* Makes the two namespaces, with the one for cgroups rooted at `cgroup`, and no process in them. */
+int identity_make(struct identity *identity, int cgroup, struct wb_error *err);
+/* Gives up this process's privileges on the host for those of the user namespace. */
+int identity_enter(const struct identity *identity, struct wb_error *err);
+/* Then, from inside the cgroup: takes the sandbox's ids and its view of cgroups. */
+int identity_assume(const struct identity *identity, struct wb_error *err);
+/* Last: drops every capability but the agent's one, for good. */
+int identity_confine(struct wb_error *err);

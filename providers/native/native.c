@@ -1,0 +1,102 @@
+#include "providers/native/native.h"
+
+#include "base/memory.h"
+#include "config/config.h"
+#include "providers/host/host.h"
+#include "providers/host/patience.h"
+#include "providers/native/blank.h"
+#include "providers/native/build.h"
+#include "providers/native/cgroup.h"
+#include "providers/native/filter.h"
+#include "providers/native/narrow.h"
+#include "providers/native/requirements.h"
+
+struct native {
+    struct host host;
+    struct cgroup_root root;
+};
+
+static int run_errand(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
+    return errand->kind == ERRAND_CREATE ? build_sandbox(shop, errand, err)
+                                         : narrow_sandbox(shop, errand, err);
+}
+
+const struct spawner_role native_role = { .prepare = filter_compile, .run = run_errand };
+
+/* Mounts and the loop device need no step of their own: they go with the last process. */
+static int demolish(const struct demolition *demolition, struct wb_error *err) {
+    const struct native *native = CONTAINER_OF(demolition->host, struct native, host);
+    struct cgroup cgroup = { .id = demolition->id };
+    if (cgroup_root_read(demolition->dir, &cgroup.root, err) < 0)
+        return err->code == WB_NOT_FOUND ? 0 : -1; /* building stopped before any cgroup */
+    if (cgroup_kill(&cgroup, err) < 0)
+        return -1;
+    if (demolition->agent >= 0 && !patience_await_exit(demolition->agent, demolition->deadline_ms))
+        return wb_fail(err, WB_SYSTEM, "the sandbox has been killed, but has not ended");
+    if (cgroup_remove(&cgroup, demolition->deadline_ms, err) < 0)
+        return -1;
+    cgroup_root_prune(&cgroup.root, &native->root);
+    return 0;
+}
+
+static void native_narrow(struct wb_provider *provider, struct wb_provider_op *op,
+                          struct wb_sandbox *sandbox, const struct wb_limits *limits) {
+    if (narrow_is_needed(sandbox, limits)) {
+        host_narrow(provider, op, sandbox, limits);
+        return;
+    }
+    op->error = (struct wb_error){ 0 };
+    host_complete(provider, op);
+}
+
+static void native_close(struct wb_provider *provider) {
+    struct native *native = CONTAINER_OF(provider, struct native, host.provider);
+    cgroup_root_prune(&native->root, NULL);
+    blank_forget_all(native->host.folder);
+    host_done(&native->host);
+    free(native);
+}
+
+static const struct wb_provider_vtable vtable = {
+    .create = host_create,
+    .attach = host_attach,
+    .narrow = native_narrow,
+    .destroy = host_destroy,
+    .list = host_list,
+    .close = native_close,
+};
+
+static int set_up(struct native *native, const struct wb_provider_context *context,
+                  const struct provider_config *config, struct wb_error *err) {
+    struct host *host = &native->host;
+    if (host_init(host, context, "native", config->name, err) < 0)
+        return -1;
+    if (host->on_disk && requirements_check_folder(host->folder, err) < 0)
+        return -1;
+    AUTO_FREE char *name = xasprintf("warmbox-%s-%s", context->deployment, config->name);
+    return cgroup_root_make(&native->root, config->cgroup_root, name, host->folder, err);
+}
+
+struct wb_provider *native_open(const struct wb_provider_context *context,
+                                const struct provider_config *config, struct wb_error *err) {
+    if (requirements_check(config, err) < 0)
+        return NULL;
+    struct native *native = NEW(struct native);
+    struct host *host = &native->host;
+    host->demolish = demolish;
+    host->on_disk = requirements_choose_disk(config);
+    host->provider.vtable = &vtable;
+    host->provider.can.isolated = true;
+    host->provider.can.disk_in_memory = !host->on_disk;
+    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
+        host->provider.can.caps[cap] = WB_CAP_SETTABLE;
+    if (set_up(native, context, config, err) == 0)
+        return &host->provider;
+    native_close(&host->provider);
+    return NULL;
+}
+
+void native_examine(const struct provider_config *config,
+                    void (*report)(const struct finding *finding, void *data), void *data) {
+    requirements_report(config, report, data);
+}

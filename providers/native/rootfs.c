@@ -1,0 +1,185 @@
+/* Until the last step, relative paths are in the new root and absolute ones are the host's. */
+#include "providers/native/rootfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "providers/native/volume.h"
+
+static const char *const folders[] = { "dev",       "dev/pts", "dev/shm",  "etc", "home",
+                                       "home/user", "proc",    "run",      "sys", "tmp",
+                                       "usr",       "var",     "workspace" };
+
+static const struct {
+    const char *path, *target;
+} links[] = {
+    { "dev/fd", "/proc/self/fd" },
+    { "dev/ptmx", "pts/ptmx" },
+    { "dev/stderr", "/proc/self/fd/2" },
+    { "dev/stdin", "/proc/self/fd/0" },
+    { "dev/stdout", "/proc/self/fd/1" },
+    { "etc/mtab", "../proc/self/mounts" },
+    { "etc/os-release", "../usr/lib/os-release" },
+    { "var/run", "../run" },
+    { "var/tmp", "../tmp" },
+};
+
+static const struct {
+    const char *path, *text;
+} files[] = {
+    { "etc/group", "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n" },
+    { "etc/hostname", ROOTFS_HOSTNAME "\n" },
+    { "etc/hosts", "127.0.0.1 localhost " ROOTFS_HOSTNAME "\n::1 localhost\n" },
+    { "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
+    { "etc/passwd", "root:x:0:0:root:/:/usr/sbin/nologin\n"
+                    "user:x:1000:1000:user:" ROOTFS_HOME ":/bin/bash\n"
+                    "nobody:x:65534:65534:nobody:/:/usr/sbin/nologin\n" },
+    { "etc/resolv.conf", "nameserver 127.0.0.1\n" },
+};
+
+/* What is taken from the host, where it has them. /usr does not work without the two in /etc. */
+static const char *const host_software[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"
+};
+static const char *const host_devices[] = { "/dev/full", "/dev/null",    "/dev/random",
+                                            "/dev/tty",  "/dev/urandom", "/dev/zero" };
+
+/* What any user could otherwise read about the host. */
+static const char *const masked[] = {
+    "proc/acpi",     "proc/bus",           "proc/cmdline",    "proc/fs",   "proc/interrupts",
+    "proc/kallsyms", "proc/kcore",         "proc/key-users",  "proc/keys", "proc/sched_debug",
+    "proc/scsi",     "proc/sysrq-trigger", "proc/timer_list",
+};
+
+static int make_file(const char *path, const char *text) {
+    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+static int bind_onto(const char *source, const char *path, struct wb_error *err) {
+    if (mount(source, path, NULL, MS_BIND | MS_REC, NULL) < 0)
+        return wb_fail_errno(err, "bind %s into the sandbox", source);
+    return 0;
+}
+
+static int mount_new(const char *type, const char *path, unsigned long flags, const char *options,
+                     struct wb_error *err) {
+    if (mount(type, path, type, MS_NOSUID | flags, options) < 0)
+        return wb_fail_errno(err, "mount /%s in the sandbox", path);
+    return 0;
+}
+
+static int make_read_only(const char *path, struct wb_error *err) {
+    struct mount_attr attributes = { .attr_set =
+                                         MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+    if (mount_setattr(AT_FDCWD, path, AT_RECURSIVE, &attributes, sizeof attributes) < 0)
+        return wb_fail_errno(err, "make %s read-only in the sandbox", path);
+    return 0;
+}
+
+static int begin(struct wb_error *err) {
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return wb_fail_errno(err, "part from the host's mounts");
+    AUTO_FD int root = volume_mount("tmpfs", (const char *[]){ "mode=755", "size=1m", NULL }, err);
+    if (root < 0)
+        return -1;
+    if (move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 || fchdir(root) < 0)
+        return wb_fail_errno(err, "mount the sandbox's root");
+    return 0;
+}
+
+static int lay_out(struct wb_error *err) {
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < COUNT_OF(folders); i++)
+        status = mkdir(folders[i], 0755);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(links); i++)
+        status = symlink(links[i].target, links[i].path);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(files); i++)
+        status = make_file(files[i].path, files[i].text);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(host_devices); i++)
+        status = make_file(host_devices[i] + 1, "");
+    return status < 0 ? wb_fail_errno(err, "lay out the sandbox's root") : 0;
+}
+
+/* A link into /usr is copied, and anything else is bound. */
+static int borrow(const char *source, struct wb_error *err) {
+    const char *path = source + 1;
+    char target[64] = "";
+    struct stat inode;
+    if (stat(source, &inode) < 0)
+        return errno == ENOENT ? 0 : wb_fail_errno(err, "look at %s", source);
+    if (readlink(source, target, sizeof target - 1) > 0 && !strncmp(target, "usr/", 4))
+        return symlink(target, path) < 0 ? wb_fail_errno(err, "link %s", source) : 0;
+    if ((S_ISDIR(inode.st_mode) ? mkdir(path, 0755) : make_file(path, "")) < 0 && errno != EEXIST)
+        return wb_fail_errno(err, "make %s in the sandbox", source);
+    return bind_onto(source, path, err);
+}
+
+static int add_software(struct wb_error *err) {
+    for (size_t i = 0; i < COUNT_OF(host_software); i++)
+        if (borrow(host_software[i], err) < 0)
+            return -1;
+    return make_read_only(".", err);
+}
+
+static int add_devices(struct wb_error *err) {
+    for (size_t i = 0; i < COUNT_OF(host_devices); i++)
+        if (bind_onto(host_devices[i], host_devices[i] + 1, err) < 0)
+            return -1;
+    return mount_new("devpts", "dev/pts", MS_NOEXEC, "ptmxmode=666,mode=620,max=128", err);
+}
+
+static int add_scratch(struct wb_error *err) {
+    if (mount_new("tmpfs", "run", MS_NODEV, "mode=755,size=16m,nr_inodes=4096", err) < 0)
+        return -1;
+    return mount_new("tmpfs", "dev/shm", MS_NODEV, "mode=1777,size=64m,nr_inodes=4096", err);
+}
+
+static int add_proc(struct wb_error *err) {
+    if (mount_new("proc", "proc", MS_NODEV | MS_NOEXEC, NULL, err) < 0)
+        return -1;
+    /* Seccomp cannot see the flags of clone3, so this is what forbids nested namespaces. */
+    if (file_write(AT_FDCWD, "proc/sys/user/max_user_namespaces", "0") < 0)
+        return wb_fail_errno(err, "forbid user namespaces in the sandbox");
+    for (size_t i = 0; i < COUNT_OF(masked); i++) {
+        struct stat inode;
+        if (stat(masked[i], &inode) == 0 &&
+            bind_onto(S_ISDIR(inode.st_mode) ? "sys" : "dev/null", masked[i], err) < 0)
+            return -1;
+    }
+    return bind_onto("proc/sys", "proc/sys", err) < 0 ? -1 : make_read_only("proc/sys", err);
+}
+
+/* The volume's own top ends up hidden beneath /tmp. */
+static int add_volume(int volume, struct wb_error *err) {
+    if (move_mount(volume, "", AT_FDCWD, "tmp", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+        mkdir("tmp/workspace", 0755) < 0 || mkdir("tmp/home", 0755) < 0 ||
+        mkdir("tmp/tmp", 0755) < 0 || chmod("tmp/tmp", 01777) < 0)
+        return wb_fail_errno(err, "lay out the volume");
+    if (bind_onto("tmp/workspace", "." ROOTFS_WORKSPACE, err) < 0 ||
+        bind_onto("tmp/home", "." ROOTFS_HOME, err) < 0)
+        return -1;
+    return bind_onto("tmp/tmp", "tmp", err);
+}
+
+/* Pivoting onto itself stacks the old root on the new one, from where it is taken off. */
+static int leave_host(struct wb_error *err) {
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 ||
+        chdir(ROOTFS_WORKSPACE) < 0)
+        return wb_fail_errno(err, "leave the host's root");
+    return 0;
+}
+
+int rootfs_enter(int volume, struct wb_error *err) {
+    if (begin(err) < 0 || lay_out(err) < 0 || add_software(err) < 0 || add_devices(err) < 0 ||
+        add_scratch(err) < 0 || add_proc(err) < 0 || add_volume(volume, err) < 0)
+        return -1;
+    return leave_host(err);
+}
