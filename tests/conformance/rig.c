@@ -1,0 +1,211 @@
+#include "conformance/rig.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "conformance/client.h"
+#include "loop/timer.h"
+#include "providers/host/purge.h"
+#include "providers/providers.h"
+
+#define PATIENCE_MS (3 * MINUTE_MS) /* enough for an emulated machine */
+#define TURN_MS 10
+
+static const struct row {
+    struct provider_config config;
+    bool on_this_host, needs_root;
+} table[] = {
+    { { .name = "local", .type = "local" }, .on_this_host = true },
+    { { .name = "native-memory", .type = "native", .storage = STORAGE_MEMORY },
+      .on_this_host = true },
+    { { .name = "native-disk", .type = "native", .storage = STORAGE_DISK },
+      .on_this_host = true,
+      .needs_root = true },
+};
+
+struct rig rig;
+
+static struct timer *tick;
+/* Not on the stack, which a failed assertion abandons. */
+static struct wb_provider_op op;
+static bool in_flight;
+
+static void do_nothing(void *data) {
+    (void)data;
+}
+
+void rig_init(size_t row) {
+    const char *tmp = getenv("TMPDIR");
+    rig = (struct rig){
+        .config = table[row].config,
+        .limits.of = { [WB_CAP_CPU] = 1000,
+                       [WB_CAP_MEMORY] = 256 * MIB,
+                       [WB_CAP_PIDS] = 128,
+                       [WB_CAP_DISK] = 32 * MIB },
+    };
+    rig.config.cgroup_root = getenv("WARMBOX_TEST_CGROUP");
+    text_random(rig.deployment, sizeof rig.deployment - 1);
+    /* Longer than the path of a Unix socket can be. */
+    (void)snprintf(rig.state_dir, sizeof rig.state_dir, "%.100s/warmbox-conformance-%s-%080d",
+                   tmp ? tmp : "/tmp", rig.deployment, 0);
+    if (mkdir(rig.state_dir, 0700) < 0 || uv_loop_init(&rig.loop) < 0) {
+        perror(rig.state_dir);
+        abort();
+    }
+    tick = timer_new(&rig.loop, do_nothing, NULL);
+}
+
+struct wb_error rig_open(void) {
+    const struct wb_provider_context context = { &rig.loop, rig.state_dir, rig.deployment };
+    struct wb_error error = { 0 };
+    rig.provider = providers_open(&context, &rig.config, &error);
+    return error;
+}
+
+void rig_close(void) {
+    if (rig.provider)
+        rig.provider->vtable->close(rig.provider);
+    rig.provider = NULL;
+}
+
+static void release(void) {
+    rig_close();
+    timer_free(tick);
+    (void)uv_run(&rig.loop, UV_RUN_DEFAULT);
+    (void)uv_loop_close(&rig.loop);
+    (void)purge_tree(AT_FDCWD, rig.state_dir, NEVER);
+}
+
+static unsigned declared(const struct wb_capabilities *can) {
+    unsigned met = can->isolated ? ISOLATED : 0;
+    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
+        met |= (can->caps[cap] != WB_CAP_ABSENT ? CAPPED(cap) : 0) |
+               (can->caps[cap] == WB_CAP_SETTABLE ? SETTABLE(cap) : 0);
+    return met;
+}
+
+/* A provider that will not open is given every test, so that it fails them instead of skipping. */
+static unsigned needs_met(size_t row) {
+    rig_init(row);
+    unsigned met = rig_open().code == WB_OK ? declared(&rig.provider->can) : ~0U;
+    release();
+    return met | (table[row].on_this_host ? ON_THIS_HOST : 0);
+}
+
+size_t rig_select(unsigned needs, size_t *rows) {
+    static unsigned met[COUNT_OF(table)];
+    static bool asked;
+    size_t count = 0;
+    for (size_t row = 0; row < COUNT_OF(table); row++) {
+        if (table[row].needs_root && geteuid() != 0)
+            continue;
+        if (!asked)
+            met[row] = needs_met(row);
+        if ((met[row] & needs) == needs)
+            rows[count++] = row;
+    }
+    asked = true;
+    return count;
+}
+
+uint64_t rig_deadline(void) {
+    return clock_steady_ms() + PATIENCE_MS;
+}
+
+bool rig_turn(uint64_t deadline_ms) {
+    timer_set(tick, TURN_MS);
+    (void)uv_run(&rig.loop, UV_RUN_ONCE);
+    return clock_steady_ms() < deadline_ms;
+}
+
+static void on_done(struct wb_provider_op *done) {
+    (void)done;
+    in_flight = false;
+}
+
+/* The stale outcome shows whether the provider sets it. */
+static struct wb_provider_op *begin(void) {
+    op = (struct wb_provider_op){ .done = on_done, .error.code = WB_THROTTLED, .stream = -1 };
+    in_flight = true;
+    return &op;
+}
+
+static struct wb_error end(void) {
+    cr_assert(in_flight, "%s: done ran inside the starting call", rig.config.name);
+    AWAIT(!in_flight);
+    return op.error;
+}
+
+struct wb_sandbox rig_name(void) {
+    static unsigned made;
+    struct wb_sandbox sandbox = { 0 };
+    (void)snprintf(sandbox.id, sizeof sandbox.id, "sb-%s-%u", rig.deployment, made++);
+    return sandbox;
+}
+
+struct wb_error rig_create(struct wb_sandbox *sandbox) {
+    const struct wb_sandbox_spec spec = { .limits = rig.limits };
+    rig.provider->vtable->create(rig.provider, begin(), sandbox, &spec);
+    return end();
+}
+
+struct wb_error rig_attach(struct wb_sandbox *sandbox, int *stream) {
+    rig.provider->vtable->attach(rig.provider, begin(), sandbox);
+    struct wb_error outcome = end();
+    if (stream)
+        *stream = op.stream;
+    else if (outcome.code == WB_OK)
+        (void)close(op.stream);
+    return outcome;
+}
+
+struct wb_error rig_narrow(struct wb_sandbox *sandbox, enum wb_cap cap, uint64_t limit) {
+    struct wb_limits limits = rig.limits;
+    limits.of[cap] = limit;
+    rig.provider->vtable->narrow(rig.provider, begin(), sandbox, &limits);
+    return end();
+}
+
+struct wb_error rig_destroy(const char *id) {
+    struct wb_sandbox sandbox = { 0 };
+    TEXT_COPY(sandbox.id, id);
+    rig.provider->vtable->destroy(rig.provider, begin(), &sandbox);
+    return end();
+}
+
+static void turn_page(struct wb_listing *page) {
+    rig.provider->vtable->list(rig.provider, begin(), page);
+    CHECK_OK(end());
+}
+
+size_t rig_listed(const char *id) {
+    struct wb_listing page = { 0 };
+    size_t count = 0;
+    do {
+        turn_page(&page);
+        for (size_t i = 0; i < page.count; i++)
+            count += !id || text_equal(page.ids[i], id);
+    } while (*page.cursor);
+    return count;
+}
+
+static void destroy_all(void) {
+    struct wb_listing page = { 0 };
+    do {
+        turn_page(&page);
+        for (size_t i = 0; i < page.count; i++)
+            cr_expect_eq(rig_destroy(page.ids[i]).code, WB_OK, "%s", op.error.message);
+    } while (*page.cursor);
+}
+
+void rig_done(void) {
+    clients_done();
+    if (rig.provider || rig_open().code == WB_OK)
+        destroy_all();
+    release();
+}

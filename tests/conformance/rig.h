@@ -1,0 +1,84 @@
+/* rig.h: one open provider for each test, with its operations made synchronous.
+ *
+ * A new provider joins the suite by adding a row to the table in rig.c. */
+#pragma once
+
+#include <criterion/criterion.h>
+#include <criterion/parameterized.h>
+#include <uv.h>
+
+#include <warmbox/provider.h>
+
+#include "base/units.h"
+#include "config/config.h"
+
+/* What a provider must declare for a test to apply to it. */
+enum need {
+    ANY = 0,
+    ISOLATED = 1 << 0,
+    ON_THIS_HOST =
+        1 << 1, /* its agents are processes here, and its files are in the state folder */
+};
+#define CAPPED(cap) (1U << (2 + (cap)))
+#define SETTABLE(cap) (1U << (2 + WB_PROVIDER_CAPS + (cap)))
+
+/* A test that runs once for each provider that meets `needs`, with that provider open. */
+#define Conformance(suite, rule, needs)                                                            \
+    static void suite##_##rule##_body(void);                                                       \
+    ParameterizedTestParameters(suite, rule) {                                                     \
+        static size_t rows[RIG_MAX_ROWS];                                                          \
+        return cr_make_param_array(size_t, rows, rig_select(needs, rows));                         \
+    }                                                                                              \
+    ParameterizedTest(const size_t *row, suite, rule, .fini = rig_done) {                          \
+        rig_init(*row);                                                                            \
+        CHECK_OK(rig_open());                                                                      \
+        suite##_##rule##_body();                                                                   \
+    }                                                                                              \
+    static void suite##_##rule##_body(void)
+
+#define CHECK(...) cr_assert(__VA_ARGS__, "%s: %s", rig.config.name, #__VA_ARGS__)
+#define CHECK_CODE(outcome, expected)                                                              \
+    do {                                                                                           \
+        struct wb_error got_ = outcome;                                                            \
+        cr_assert_eq(got_.code, expected, "%s: %s gave %d, not %s: %s", rig.config.name, #outcome, \
+                     got_.code, #expected, got_.message);                                          \
+    } while (0)
+#define CHECK_OK(outcome) CHECK_CODE(outcome, WB_OK)
+
+/* Runs the loop until the condition holds. */
+#define AWAIT(...)                                                                                 \
+    for (uint64_t deadline_ = rig_deadline(); !(__VA_ARGS__);)                                     \
+    cr_assert(rig_turn(deadline_), "%s: gave up waiting for %s", rig.config.name, #__VA_ARGS__)
+
+enum { RIG_MAX_ROWS = 16 };
+
+extern struct rig {
+    uv_loop_t loop;
+    struct provider_config config;
+    struct wb_provider *provider;
+    struct wb_limits limits; /* of the next sandbox */
+    char state_dir[256];
+    char deployment[17];
+} rig;
+
+size_t rig_select(unsigned needs, size_t *rows);
+void rig_init(size_t row);
+/* Destroys every sandbox and removes the state folder, however the test ended. */
+void rig_done(void);
+struct wb_error rig_open(void);
+void rig_close(void);
+
+uint64_t rig_deadline(void);
+/* Waits briefly for events. False once the deadline has passed. */
+bool rig_turn(uint64_t deadline_ms);
+
+/* A new id, which contains the deployment's. */
+struct wb_sandbox rig_name(void);
+struct wb_error rig_create(struct wb_sandbox *sandbox);
+/* Closes the stream if `stream` is NULL. */
+struct wb_error rig_attach(struct wb_sandbox *sandbox, int *stream);
+struct wb_error rig_narrow(struct wb_sandbox *sandbox, enum wb_cap cap, uint64_t limit);
+/* By its id alone. */
+struct wb_error rig_destroy(const char *id);
+/* How often the listing's pages have that id, or any id for NULL. */
+size_t rig_listed(const char *id);
