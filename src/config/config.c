@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/strings.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "config/setting.h"
@@ -19,17 +20,13 @@ struct config_list config_list_new(void) {
 }
 
 void config_list_add(struct config_list *list, char *item) {
-    bool is_full = (list->count & (list->count + 1)) == 0; /* room is a power of two */
-    if (is_full)
-        list->items = xrealloc(list->items, 2 * (list->count + 1) * sizeof *list->items);
-    list->items[list->count++] = item;
-    list->items[list->count] = NULL;
+    struct strings grown = { list->items, list->count };
+    strings_push(&grown, item);
+    *list = (struct config_list){ grown.items, grown.count };
 }
 
 void config_list_done(struct config_list *list) {
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
+    strings_done(&(struct strings){ list->items, list->count });
 }
 
 char *config_default_state_dir(void) {

@@ -168,13 +168,19 @@ int read_address_or_off(struct reader *reader, const struct setting *setting,
     return read_address(reader, setting, node, field);
 }
 
+static bool has_scheme(const char *url, const char *scheme) {
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
 /* Says what is wrong without quoting any of the URL, which may hold a password. */
 static const char *redis_url_fault(const char *text) {
-    if (text_starts(text, "rediss://"))
+    if (has_scheme(text, "rediss://"))
         return "TLS is not supported by this version";
-    if (text_starts(text, "unix://"))
-        return strchr(text + strlen("unix://"), '/') ? NULL : "the socket's path must be absolute";
-    if (!text_starts(text, "redis://"))
+    if (has_scheme(text, "unix://") || has_scheme(text, "redis+unix://"))
+        return strstr(text, ":///") || strstr(text, "@/")
+                   ? NULL
+                   : "expected unix:///PATH, with three slashes";
+    if (!has_scheme(text, "redis://"))
         return "expected redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE] or unix:///PATH";
     CURLU *url = curl_url();
     char *path = NULL;
