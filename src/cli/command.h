@@ -1,0 +1,82 @@
+/* command.h: the commands, their options, and one parsed command line. */
+#pragma once
+
+#include <jansson.h>
+#include <limits.h>
+#include <stdbool.h>
+
+#include <warmbox/error.h>
+#include <warmbox/limits.h>
+
+enum { EXIT_USAGE = 2, EXIT_TIMEOUT = 124, EXIT_WARMBOX = 125, EXIT_SIGNAL = 128 };
+
+enum option_id {
+    OPTION_CONFIG,
+    OPTION_TEMPLATE,
+    OPTION_PROVIDER,
+    OPTION_ENV,
+    OPTION_LABEL,
+    OPTION_WAIT,
+    OPTION_EXPIRES_IN,
+    OPTION_CAPS, /* one for each wb_cap */
+    OPTION_CWD = OPTION_CAPS + WB_CAP_COUNT,
+    OPTION_TIMEOUT,
+    OPTION_NO_STDIN,
+    OPTION_BACKGROUND,
+    OPTION_STATE,
+    OPTION_SESSION,
+    OPTION_AFTER,
+    OPTION_FOLLOW,
+    OPTION_QUIET,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_COUNT
+};
+#define OPTION_BIT(id) (1U << (id))
+
+struct invocation {
+    /* As the API takes it; NULL if not given. A flag is true, and KEY=VALUE pairs are an object. */
+    json_t *options[OPTION_COUNT];
+    char **operands; /* NULL-terminated */
+    int operand_count;
+};
+
+/* Returns an exit status, or fails with an error for `main` to print. */
+typedef int command_handler(const struct invocation *call, struct wb_error *err);
+
+struct command {
+    const char *name;
+    command_handler *handle;
+    const char *usage; /* its operands */
+    int min_operands, max_operands;
+    /* Its last required operand is a program: what follows is that program's, as is the status. */
+    bool runs_program;
+    unsigned options; /* OPTION_BITs */
+    const char *summary;
+    const char *details; /* may be NULL */
+};
+
+/* commands.c */
+const struct command *command_find(const char *name, struct wb_error *err);
+void command_print_help(const struct command *command); /* NULL: the list of all */
+
+/* options.c. argv[0] is the command's name. `call` starts zeroed, and needs `done` either way. */
+int invocation_parse(struct invocation *call, const struct command *command, int argc, char **argv,
+                     struct wb_error *err);
+void invocation_done(struct invocation *call);
+/* NULL if not given. */
+const char *invocation_text(const struct invocation *call, enum option_id id);
+/* Sets a field of a request, if the option was given. */
+void invocation_copy(const struct invocation *call, enum option_id id, json_t *request,
+                     const char *field);
+void options_print_help(unsigned options);
+
+command_handler cli_serve, cli_purge, cli_check_config; /* settings.c */
+command_handler cli_doctor;                             /* doctor.c */
+command_handler cli_create, cli_ls, cli_show, cli_rm;   /* sessions.c */
+command_handler cli_run, cli_exec;                      /* run.c */
+command_handler cli_cp;                                 /* copy.c */
+command_handler cli_events, cli_pools;                  /* status.c */
+
+/* The body of POST /v1/sessions that the options ask for. */
+json_t *cli_claim_request(const struct invocation *call);

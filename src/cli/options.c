@@ -1,0 +1,209 @@
+/* The table of options, and the parsing of a command line. */
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+
+enum option_kind { KIND_FLAG, KIND_TEXT, KIND_PATH, KIND_PAIR, KIND_DURATION, KIND_CAP };
+
+/* getopt's own results are characters, so ours start above them. */
+enum { OPERAND = 1, FIRST_OPTION = 256 };
+
+static const struct option_info {
+    const char *name;
+    char letter;
+    enum option_kind kind;
+    const char *value, *help;
+} infos[OPTION_COUNT] = {
+    /* clang-format off */
+    [OPTION_CONFIG]     = { "config",     'c', KIND_PATH,     "FILE",       "The settings; without it, the defaults" },
+    [OPTION_TEMPLATE]   = { "template",   't', KIND_TEXT,     "NAME",       "The template; without it, default" },
+    [OPTION_PROVIDER]   = { "provider",   0,   KIND_TEXT,     "NAME",       "Only this one of the template's providers" },
+    [OPTION_ENV]        = { "env",        'e', KIND_PAIR,     "NAME=VALUE", "A variable; repeatable" },
+    [OPTION_LABEL]      = { "label",      'l', KIND_PAIR,     "KEY=VALUE",  "A label; repeatable" },
+    [OPTION_WAIT]       = { "wait",       0,   KIND_DURATION, "DURATION",   "How long to wait for capacity" },
+    [OPTION_EXPIRES_IN] = { "expires-in", 0,   KIND_DURATION, "DURATION",   "When the session ends, unless it is renewed" },
+    [OPTION_CAPS + WB_CAP_CPU]      = { "cpu",      0, KIND_CAP, "CORES",    "Lower the cap on CPU" },
+    [OPTION_CAPS + WB_CAP_MEMORY]   = { "memory",   0, KIND_CAP, "SIZE",     "Lower the cap on memory" },
+    [OPTION_CAPS + WB_CAP_PIDS]     = { "pids",     0, KIND_CAP, "COUNT",    "Lower the cap on processes and threads" },
+    [OPTION_CAPS + WB_CAP_DISK]     = { "disk",     0, KIND_CAP, "SIZE",     "Lower the cap on files" },
+    [OPTION_CAPS + WB_CAP_LIFETIME] = { "lifetime", 0, KIND_CAP, "DURATION", "Lower the cap on the session's age" },
+    [OPTION_CAPS + WB_CAP_COMMAND]  = { "command",  0, KIND_CAP, "DURATION", "Lower the cap on a command's timeout" },
+    [OPTION_CAPS + WB_CAP_OUTPUT]   = { "output",   0, KIND_CAP, "SIZE",     "Lower the cap on output that is kept" },
+    [OPTION_CWD]        = { "cwd",        0,   KIND_TEXT,     "FOLDER",     "Start here instead of in /workspace" },
+    [OPTION_TIMEOUT]    = { "timeout",    0,   KIND_DURATION, "DURATION",   "Kill the program after this long" },
+    [OPTION_NO_STDIN]   = { "no-stdin",   'n', KIND_FLAG,     NULL,         "Do not read standard input" },
+    [OPTION_BACKGROUND] = { "background", 0,   KIND_FLAG,     NULL,         "Leave it running, and print the command's id" },
+    [OPTION_STATE]      = { "state",      0,   KIND_TEXT,     "STATE",      "Only starting, running or ended ones" },
+    [OPTION_SESSION]    = { "session",    0,   KIND_TEXT,     "ID",         "Only this session's" },
+    [OPTION_AFTER]      = { "after",      0,   KIND_TEXT,     "EVENT",      "Start after this event's id, or `now`" },
+    [OPTION_FOLLOW]     = { "follow",     'f', KIND_FLAG,     NULL,         "Keep printing new ones" },
+    [OPTION_QUIET]      = { "quiet",      'q', KIND_FLAG,     NULL,         "Print only ids" },
+    [OPTION_JSON]       = { "json",       0,   KIND_FLAG,     NULL,         "Print JSON" },
+    [OPTION_HELP]       = { "help",       'h', KIND_FLAG,     NULL,         "Print this text" },
+    /* clang-format on */
+};
+
+/* One command's options, in getopt's terms. */
+struct syntax {
+    struct option longs[OPTION_COUNT + 1];
+    const char *names[OPTION_COUNT + 1];
+    char letters[2 * OPTION_COUNT + 3];
+};
+
+void options_print_help(unsigned options) {
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_info *info = &infos[id];
+        if (!(options & OPTION_BIT(id)))
+            continue;
+        char letter[] = { '-', info->letter, ',', '\0' };
+        AUTO_FREE char *name = xasprintf("%s %s", info->name, info->value ? info->value : "");
+        printf("  %3s --%-21s%s\n", info->letter ? letter : "", name, info->help);
+    }
+}
+
+static struct syntax syntax_of(const struct command *command) {
+    /* Operands come back in order, and a missing value is told from an unknown option. */
+    struct syntax syntax = { .letters = "-:" };
+    size_t count = 0, letters = strlen(syntax.letters);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_info *info = &infos[id];
+        if (!(command->options & OPTION_BIT(id)) && id != OPTION_HELP)
+            continue;
+        syntax.names[count] = info->name;
+        syntax.longs[count++] =
+            (struct option){ info->name, info->value ? required_argument : no_argument, NULL,
+                             FIRST_OPTION + id };
+        if (info->letter)
+            syntax.letters[letters++] = info->letter;
+        if (info->letter && info->value)
+            syntax.letters[letters++] = ':';
+    }
+    return syntax;
+}
+
+static enum option_id option_of(int code) {
+    enum option_id id = 0;
+    while (code != FIRST_OPTION + (int)id && code != infos[id].letter)
+        id++;
+    return id;
+}
+
+static int read_quantity(json_t **value, enum wb_unit unit, uint64_t min, uint64_t max,
+                         const char *text, struct wb_error *err) {
+    uint64_t amount;
+    if (unit_parse(unit, text, min, max, &amount, err) < 0)
+        return -1;
+    bool in_thousandths = unit == WB_UNIT_MS || unit == WB_UNIT_CORES;
+    *value = in_thousandths ? json_real((double)amount / 1000) : json_integer((json_int_t)amount);
+    return 0;
+}
+
+static int read_pair(json_t **pairs, const char *text, struct wb_error *err) {
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return wb_fail(err, WB_INVALID, "\"%.60s\" is not NAME=VALUE", text);
+    AUTO_FREE char *key = xstrndup(text, (size_t)(equals - text));
+    if (json_object_get(*pairs, key))
+        return wb_fail(err, WB_INVALID, "\"%.60s\" is given twice", key);
+    if (!*pairs)
+        *pairs = json_object();
+    if (json_object_set_new(*pairs, key, json_string(equals + 1)) < 0)
+        return wb_fail(err, WB_INVALID, "not UTF-8 text");
+    return 0;
+}
+
+static int read_value(json_t **value, enum option_id id, const char *text, struct wb_error *err) {
+    enum option_kind kind = infos[id].kind;
+    if (kind == KIND_PAIR)
+        return read_pair(value, text, err);
+    if (*value && kind != KIND_FLAG)
+        return wb_fail(err, WB_INVALID, "given twice");
+    if (kind == KIND_DURATION)
+        return read_quantity(value, WB_UNIT_MS, 0, wb_caps[WB_CAP_LIFETIME].max, text, err);
+    if (kind == KIND_CAP) {
+        const struct wb_cap_info *cap = &wb_caps[id - OPTION_CAPS];
+        return read_quantity(value, cap->unit, cap->min, cap->max, text, err);
+    }
+    if (kind != KIND_FLAG && !*text)
+        return wb_fail(err, WB_INVALID, "the value is empty");
+    *value = kind == KIND_FLAG   ? json_true()
+             : kind == KIND_PATH ? json_string_nocheck(text)
+                                 : json_string(text);
+    return *value ? 0 : wb_fail(err, WB_INVALID, "not UTF-8 text");
+}
+
+/* `word` is the argument that getopt last stepped over. */
+static int refuse_option(const struct syntax *syntax, const char *word, struct wb_error *err) {
+    if (optopt >= FIRST_OPTION)
+        return wb_fail(err, WB_INVALID, "--%s takes no value", infos[option_of(optopt)].name);
+    if (optopt)
+        return wb_fail(err, WB_INVALID, "unknown option -%c", optopt);
+    AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
+    return wb_fail(err, WB_INVALID, "unknown option --%.60s (did you mean --%s?)", name,
+                   text_nearest(name, syntax->names));
+}
+
+static int read_option(struct invocation *call, const struct syntax *syntax, int code,
+                       const char *word, struct wb_error *err) {
+    if (code == '?')
+        return refuse_option(syntax, word, err);
+    if (code == ':')
+        return wb_fail(err, WB_INVALID, "--%s needs a value", infos[option_of(optopt)].name);
+    enum option_id id = option_of(code);
+    if (read_value(&call->options[id], id, optarg, err) < 0)
+        return wb_explain(err, "--%s", infos[id].name);
+    return 0;
+}
+
+static int check_operands(const struct invocation *call, const struct command *command,
+                          struct wb_error *err) {
+    if (call->operand_count < command->min_operands)
+        return wb_fail(err, WB_INVALID, "expected %s", command->usage);
+    if (call->operand_count > command->max_operands)
+        return wb_fail(err, WB_INVALID, "unexpected argument \"%.60s\"",
+                       call->operands[command->max_operands]);
+    for (int i = 0; i < (command->runs_program ? command->min_operands : call->operand_count); i++)
+        if (!*call->operands[i])
+            return wb_fail(err, WB_INVALID, "an argument is empty");
+    return 0;
+}
+
+int invocation_parse(struct invocation *call, const struct command *command, int argc, char **argv,
+                     struct wb_error *err) {
+    struct syntax syntax = syntax_of(command);
+    call->operands = xcalloc((size_t)argc, sizeof *call->operands);
+    optind = 0;
+    while (!command->runs_program || call->operand_count < command->min_operands) {
+        int code = getopt_long(argc, argv, syntax.letters, syntax.longs, NULL);
+        if (code < 0)
+            break;
+        if (code == OPERAND)
+            call->operands[call->operand_count++] = optarg;
+        else if (read_option(call, &syntax, code, argv[optind - 1], err) < 0)
+            return -1;
+    }
+    while (optind < argc)
+        call->operands[call->operand_count++] = argv[optind++];
+    return call->options[OPTION_HELP] ? 0 : check_operands(call, command, err);
+}
+
+void invocation_done(struct invocation *call) {
+    for (int id = 0; id < OPTION_COUNT; id++)
+        json_decref(call->options[id]);
+    free(call->operands);
+}
+
+const char *invocation_text(const struct invocation *call, enum option_id id) {
+    return json_string_value(call->options[id]);
+}
+
+void invocation_copy(const struct invocation *call, enum option_id id, json_t *request,
+                     const char *field) {
+    if (call->options[id])
+        json_object_set(request, field, call->options[id]);
+}

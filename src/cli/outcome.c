@@ -1,0 +1,49 @@
+#include "cli/outcome.h"
+
+#include <signal.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/print.h"
+#include "cli/remote.h"
+
+/* Being throttled, or printing much, makes no command fail. */
+static void report_caps(const json_t *caps) {
+    AUTO_BUFFER struct buffer names = { 0 };
+    for (size_t i = 0; i < json_array_size(caps); i++) {
+        const char *cap = json_string_value(json_array_get(caps, i));
+        if (cap && !text_equal(cap, "cpu") && !text_equal(cap, "output"))
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", cap);
+    }
+    if (names.size)
+        print_complaint("the command ran into the sandbox's cap on %s", names.data);
+}
+
+static int exit_status(const json_t *exec) {
+    const json_t *code = json_object_get(exec, "exit_code");
+    const json_t *signal_number = json_object_get(exec, "signal");
+    if (json_is_integer(code))
+        return (int)(json_integer_value(code) & 0xFF);
+    return EXIT_SIGNAL + (json_is_integer(signal_number)
+                              ? (int)(json_integer_value(signal_number) & 0x7F)
+                              : SIGKILL);
+}
+
+int outcome_report(const json_t *exec) {
+    const char *status = remote_text(exec, "status"), *end_reason = remote_text(exec, "end_reason");
+    if (text_equal(status, "timeout")) {
+        print_complaint("the command was killed at its timeout");
+        return EXIT_TIMEOUT;
+    }
+    if (text_equal(status, "lost")) {
+        print_complaint("the command was lost: its sandbox died under it");
+        return EXIT_WARMBOX;
+    }
+    if (text_equal(status, "oom"))
+        print_complaint("the command was killed at the sandbox's cap on memory");
+    else if (*end_reason)
+        print_complaint("the command was killed because its session ended: %s", end_reason);
+    else if (exit_status(exec) != 0)
+        report_caps(json_object_get(exec, "caps_hit"));
+    return exit_status(exec);
+}

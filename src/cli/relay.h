@@ -1,0 +1,20 @@
+/* relay.h: runs a command in a session as if it were this process. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/lease.h"
+#include "http/client.h"
+
+struct relay_options {
+    const char *session;
+    json_t *request; /* for POST S/exec; the relay adds to it */
+    bool pass_input;
+    int signal_fd;       /* from signals_hold */
+    struct lease *lease; /* renewed meanwhile; may be NULL */
+};
+
+/* Passes on input, output and signals until the command ends, and returns its exit status. If the
+ * relay has to give up, it kills the command, or leaves that to the end of the lease. */
+int relay_run(struct http_client *client, const struct relay_options *options,
+              struct wb_error *err);

@@ -1,0 +1,88 @@
+/* The commands run and exec. */
+#include "base/fd.h"
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/outcome.h"
+#include "cli/print.h"
+#include "cli/relay.h"
+#include "cli/remote.h"
+#include "cli/signals.h"
+
+static json_t *exec_request(const struct invocation *call, char **argv, struct wb_error *err) {
+    json_t *words = json_array();
+    json_auto_t *request = json_pack("{so}", "argv", words);
+    for (int i = 0; argv[i]; i++) {
+        if (json_array_append_new(words, json_string(argv[i])) < 0) {
+            wb_fail(err, WB_INVALID, "word %d of the command is not UTF-8 text", i + 1);
+            return NULL;
+        }
+    }
+    invocation_copy(call, OPTION_CWD, request, "cwd");
+    invocation_copy(call, OPTION_TIMEOUT, request, "timeout");
+    invocation_copy(call, OPTION_BACKGROUND, request, "background");
+    return json_incref(request);
+}
+
+/* A signal hangs up on the daemon, which then drops the claim. */
+static int claim(struct lease *lease, struct http_client *client, const struct invocation *call,
+                 int signal_fd, struct wb_error *err) {
+    json_auto_t *request = cli_claim_request(call);
+    http_client_cancel_on(client, signal_fd);
+    int result = lease_claim(lease, client, request, err);
+    http_client_cancel_on(client, -1);
+    return result;
+}
+
+int cli_run(const struct invocation *call, struct wb_error *err) {
+    json_auto_t *request = exec_request(call, call->operands, err);
+    AUTO_CLIENT struct http_client *client = request ? remote_find(err) : NULL;
+    AUTO_FD int signal_fd = client ? signals_hold(err) : -1;
+    if (signal_fd < 0)
+        return -1;
+    struct lease lease;
+    if (claim(&lease, client, call, signal_fd, err) < 0) {
+        int number = signals_take(signal_fd);
+        return number ? EXIT_SIGNAL + number : -1;
+    }
+    struct relay_options options = { .session = lease.id,
+                                     .request = request,
+                                     .pass_input = !call->options[OPTION_NO_STDIN],
+                                     .signal_fd = signal_fd,
+                                     .lease = &lease };
+    int status = relay_run(client, &options, err);
+    struct wb_error leftover;
+    if (lease_end(&lease, client, &leftover) < 0 && status >= 0)
+        print_complaint("%s", leftover.message);
+    return status;
+}
+
+static int exec_unattended(struct http_client *client, const struct invocation *call,
+                           const json_t *request, struct wb_error *err) {
+    AUTO_FREE char *path = remote_session_path(call->operands[0], "/exec");
+    json_auto_t *exec = remote_call(client, "POST", path, request, REMOTE_PATIENT, err);
+    if (!exec)
+        return -1;
+    if (call->options[OPTION_JSON])
+        print_json(exec);
+    else
+        print_line(json_object_get(exec, "id"));
+    return call->options[OPTION_BACKGROUND] ? 0 : outcome_report(exec);
+}
+
+int cli_exec(const struct invocation *call, struct wb_error *err) {
+    json_auto_t *request = exec_request(call, call->operands + 1, err);
+    AUTO_CLIENT struct http_client *client = request ? remote_find(err) : NULL;
+    if (!client)
+        return -1;
+    invocation_copy(call, OPTION_ENV, request, "env");
+    if (call->options[OPTION_BACKGROUND] || call->options[OPTION_JSON])
+        return exec_unattended(client, call, request, err);
+    AUTO_FD int signal_fd = signals_hold(err);
+    if (signal_fd < 0)
+        return -1;
+    struct relay_options options = { .session = call->operands[0],
+                                     .request = request,
+                                     .pass_input = !call->options[OPTION_NO_STDIN],
+                                     .signal_fd = signal_fd };
+    return relay_run(client, &options, err);
+}

@@ -1,0 +1,47 @@
+/* The commands that take a settings file: serve, purge and check-config. */
+#include <stdio.h>
+
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/daemon.h"
+#include "cli/print.h"
+#include "config/config.h"
+
+int cli_serve(const struct invocation *call, struct wb_error *err) {
+    (void)err;
+    return daemon_serve(invocation_text(call, OPTION_CONFIG));
+}
+
+int cli_purge(const struct invocation *call, struct wb_error *err) {
+    (void)err;
+    return daemon_purge(invocation_text(call, OPTION_CONFIG));
+}
+
+static json_t *summarize(const struct template_config *template) {
+    enum { DIGEST_SHOWN = 19 };
+    json_t *providers = json_array(), *limits = json_object();
+    for (size_t i = 0; i < template->providers.count; i++)
+        json_array_append_new(providers, json_string(template->providers.items[i]));
+    for (int cap = 0; cap < WB_CAP_COUNT; cap++) {
+        struct unit_text amount = unit_format(wb_caps[cap].unit, template->limits.of[cap]);
+        json_object_set_new(limits, wb_caps[cap].name, json_string(amount.text));
+    }
+    return json_pack("{ss so sI ss# so}", "template", template->name, "providers", providers,
+                     "pool", (json_int_t) template->pool_min, "digest", template->digest,
+                     DIGEST_SHOWN, "limits", limits);
+}
+
+int cli_check_config(const struct invocation *call, struct wb_error *err) {
+    struct config *config = config_load(call->operands[0], err);
+    if (!config)
+        return -1;
+    for (size_t i = 0; i < config->warnings.count; i++)
+        print_complaint("warning: %s", config->warnings.items[i]);
+    json_auto_t *rows = json_array();
+    for (size_t i = 0; i < config->template_count; i++)
+        json_array_append_new(rows, summarize(&config->templates[i]));
+    printf("ok: the settings are valid, and listen on %s\n", config->listen);
+    print_table(rows, PRINT_FIELDS("template", "providers", "pool", "digest", "limits"));
+    config_free(config);
+    return 0;
+}
