@@ -17,12 +17,13 @@
 struct folder_setting {
     char *path;
     size_t order;
+    unsigned open_flags;
     mode_t mode;
     struct timespec mtime;
 };
 
-int destination_find(const struct destination *destination, const char *path) {
-    struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+static int open_beneath(const struct destination *destination, const char *path, unsigned flags) {
+    struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC | flags,
                             .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS };
     /* EAGAIN: a link held "..", and something on the host was renamed or mounted meanwhile. */
     for (int races = 0;; races++) {
@@ -32,8 +33,11 @@ int destination_find(const struct destination *destination, const char *path) {
     }
 }
 
-static void note(struct destination *destination, const char *path, mode_t mode,
-                 struct timespec mtime) {
+int destination_find(const struct destination *destination, const char *path) {
+    return open_beneath(destination, path, 0);
+}
+
+static struct folder_setting *note(struct destination *destination, const char *path, mode_t mode) {
     if (destination->count == destination->capacity) {
         destination->capacity = 2 * destination->capacity + 16;
         destination->settings =
@@ -41,12 +45,15 @@ static void note(struct destination *destination, const char *path, mode_t mode,
     }
     size_t order = destination->count++;
     destination->settings[order] = (struct folder_setting){
-        .path = xstrdup(path), .order = order, .mode = mode, .mtime = mtime
+        .path = xstrdup(path), .order = order, .mode = mode, .mtime.tv_nsec = UTIME_OMIT
     };
+    return &destination->settings[order];
 }
 
 void destination_settle(struct destination *destination, const struct entry *folder) {
-    note(destination, folder->path, folder->mode, entry_time_from_ns(folder->mtime_ns));
+    struct folder_setting *setting = note(destination, folder->path, folder->mode);
+    setting->mtime = entry_time_from_ns(folder->mtime_ns);
+    setting->open_flags = O_NOFOLLOW;
 }
 
 /* A folder that is not ours stays locked, and whatever is written there then says so. */
@@ -56,7 +63,7 @@ static void unlock(struct destination *destination, const char *path, int fd) {
         return;
     mode_t mode = status.st_mode & ALLPERMS;
     if (chmod(path_of_fd(fd).text, mode | S_IRWXU) == 0)
-        note(destination, path, mode, (struct timespec){ .tv_nsec = UTIME_OMIT });
+        (void)note(destination, path, mode);
 }
 
 int destination_open(struct destination *destination, const char *path) {
@@ -109,7 +116,7 @@ static int by_turn(const void *left, const void *right) {
 }
 
 static int apply(const struct destination *destination, const struct folder_setting *setting) {
-    AUTO_FD int fd = destination_find(destination, setting->path);
+    AUTO_FD int fd = open_beneath(destination, setting->path, setting->open_flags);
     if (fd < 0) /* a later entry may have put something else in its place */
         return errno == ENOENT || errno == ENOTDIR || errno == EXDEV || errno == ELOOP ? 0 : -1;
     struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, setting->mtime };

@@ -73,11 +73,10 @@ static int make_special(int parent_fd, const char *name, const struct entry *ent
 static int publish_file(int draft, int parent_fd, const char *name, const struct entry *entry) {
     if (ftruncate(draft, (off_t)entry->size) < 0 || fchmod(draft, entry->mode) < 0)
         return -1;
-    if (draft_publish(draft, parent_fd, name) < 0)
-        if (errno != EISDIR || vacate(parent_fd, name) < 0 ||
-            draft_publish(draft, parent_fd, name) < 0)
-            return -1;
-    return set_time(parent_fd, name, entry);
+    /* A draft replaces anything but a folder. */
+    if (unlinkat(parent_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT && errno != ENOTDIR)
+        return -1;
+    return draft_publish(draft, parent_fd, name) < 0 ? -1 : set_time(parent_fd, name, entry);
 }
 
 static int lay_file(struct entry_reader *reader, int parent_fd, const struct entry *entry,
