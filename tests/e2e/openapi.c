@@ -1,0 +1,159 @@
+/* The OpenAPI document that the daemon serves is true of that daemon. */
+#include "harness.h"
+
+static const json_t *document;
+
+static void serve_document(void) {
+    SERVE();
+    document = EXPECT_JSON(get("/v1/openapi.json"), "{'openapi': '3.1.0'}");
+}
+
+static const json_t *resolved(const json_t *node) {
+    const char *reference = json_string_value(json_object_get(node, "$ref"));
+    if (!reference)
+        return node;
+    char *path = keep(xstrdup(reference + strlen("#/")), free);
+    for (char *slash = path; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    return at(document, path);
+}
+
+static bool has_type(const json_t *value, const json_t *schema) {
+    static const char *const names[] = {
+        [JSON_OBJECT] = "\"object\"",   [JSON_ARRAY] = "\"array\"", [JSON_STRING] = "\"string\"",
+        [JSON_INTEGER] = "\"integer\"", [JSON_REAL] = "\"number\"", [JSON_TRUE] = "\"boolean\"",
+        [JSON_FALSE] = "\"boolean\"",   [JSON_NULL] = "\"null\"",
+    };
+    const char *types = dump(at(schema, "type"));
+    return strstr(types, names[json_typeof(value)]) ||
+           (json_is_integer(value) && strstr(types, "\"number\""));
+}
+
+/* Of an event, those of its type's variant too. */
+static json_t *fields_of(const json_t *value, const json_t *schema) {
+    json_t *fields = json_of("{}");
+    const json_t *variants = json_object_get(schema, "oneOf");
+    for (size_t i = 0; i < json_array_size(variants); i++) {
+        json_t *further = json_object_get(json_array_get(variants, i), "properties");
+        if (find(at(further, "type.enum"), dump(at(value, "type"))))
+            json_object_update(fields, further);
+    }
+    json_object_update(fields, json_object_get(schema, "properties"));
+    return fields;
+}
+
+/* Stricter than JSON Schema: an object has exactly the fields that are described. */
+static void expect_described(const char *where, const json_t *value, const json_t *schema) {
+    schema = resolved(schema);
+    cr_assert_not_null(value, "%s is missing", where);
+    cr_assert(has_type(value, schema), "%s is %s", where, dump(value));
+    const json_t *choices = json_object_get(schema, "enum");
+    cr_assert(!choices || find(choices, dump(value)), "%s is %s", where, dump(value));
+    for (size_t i = 0; i < json_array_size(value); i++)
+        expect_described(format("%s.%zu", where, i), json_array_get(value, i), at(schema, "items"));
+    if (!json_is_object(value) || !json_object_get(schema, "properties"))
+        return;
+
+    json_t *fields = fields_of(value, schema);
+    const char *name = NULL;
+    const json_t *field = NULL;
+    json_object_foreach(fields, name, field)
+        expect_described(format("%s.%s", where, name), json_object_get(value, name), field);
+    cr_assert_eq(json_object_size(value), json_object_size(fields),
+                 "%s has a field that is not described: %s", where, dump(value));
+}
+
+static void expect_schema(const json_t *value, const char *name) {
+    expect_described(name, value, at(document, format("components.schemas.%s", name)));
+}
+
+static const json_t *json_content(const json_t *holder) {
+    return json_object_get(json_object_get(resolved(holder), "content"), "application/json");
+}
+
+/* Gives the route a real session, command and file to work on. */
+static const char *prepare(const char *route) {
+    const char *prefix = "/v1/sessions/{id}";
+    if (!text_starts(route, prefix))
+        return route;
+    const struct session *session = create("{}");
+    const char *rest = route + strlen(prefix);
+    if (text_starts(rest, "/execs/{exec}"))
+        return format("%s%s", background(session, "exec sleep 600", "'pty': true"),
+                      rest + strlen("/execs/{exec}"));
+    run(session, "echo text >file");
+    return format("%s%s%s", session->path, rest, text_equal(rest, "/files") ? "?path=file" : "");
+}
+
+static struct call *try_operation(const char *method, const char *path, const json_t *operation) {
+    struct request request = { .method = method, .path = path };
+    const json_t *body = json_object_get(operation, "requestBody");
+    const json_t *example = json_object_get(json_content(body), "example");
+    if (json_content(body)) {
+        request.body = example ? dump(example) : "{}";
+    } else if (body) { /* an upload: send back what the same route gives */
+        const struct call *download = CALL(.path = path);
+        request.body = download->body.data;
+        request.body_size = download->body.size;
+    }
+    return make_call(&warmbox->api, &request);
+}
+
+static void expect_operation(const char *method, const char *route, const json_t *operation) {
+    const char *where = format("%s %s", method, route);
+    const struct call *call = try_operation(method, prepare(route), operation);
+    const json_t *response =
+        json_object_get(at(operation, "responses"), format("%ld", call->status));
+    cr_assert(call->status < 300 && response, "%s gave %ld %s", where, call->status,
+              buffer_text(&call->body));
+    if (json_content(response))
+        expect_described(where, call->json, at(json_content(response), "schema"));
+}
+
+E2E(openapi, each_route_has_exactly_the_described_methods_and_replies) {
+    static const char *const methods[][2] = { { "get", "GET" },
+                                              { "put", "PUT" },
+                                              { "post", "POST" },
+                                              { "patch", "PATCH" },
+                                              { "delete", "DELETE" } };
+    serve_document();
+    json_t *routes = json_object_get(document, "paths");
+    cr_assert_geq(json_object_size(routes), 17);
+    const char *route = NULL;
+    const json_t *item = NULL;
+    json_object_foreach(routes, route, item) {
+        const char *path = prepare(route);
+        for (size_t i = 0; i < COUNT_OF(methods); i++) {
+            const json_t *operation = json_object_get(item, methods[i][0]);
+            if (operation)
+                expect_operation(methods[i][1], route, operation);
+            else
+                expect_error(route, api(methods[i][1], path, NULL), 405, "method_not_allowed", "");
+        }
+    }
+}
+
+E2E(openapi, ended_sessions_failed_commands_events_and_errors_are_as_described) {
+    serve_document();
+    const struct session *session = create("{'labels': {'a': 'b'}}");
+    expect_schema(exec(session, "sleep 600", "'timeout': 0.1")->json, "Exec");
+    await_event("{'type': 'exec.finished'}");
+    struct call *stream = begin_stream(session, "echo up; sleep 600", "");
+    WAIT_UNTIL(*streamed(stream, "stdout"));
+    expect_schema(at(stream->events, "0.data"), "Output");
+    EXPECT(api("PATCH", session->path, "{'expires_in': 60}"), 200, NULL);
+    destroy(session);
+    expect_schema(stream_exit(stream), "Exec");
+    expect_schema(get(session->path), "Session");
+    expect_schema(exec(session, "true", "")->json, "Error");
+
+    RELOAD(.template = POOL_OF(1) ", start: 'exit 1', ready: 'false'");
+    await_event("{'type': 'pool.degraded'}");
+    expect_schema(pool_of("default"), "Pool");
+    EXPECT(api("POST", "/v1/sessions", "{}"), 503, NULL);
+    expect_schema(at(get("/v1/sessions?state=ended"), "sessions.1"), "Session");
+
+    const json_t *events = at(get("/v1/events"), "events");
+    for (size_t i = 0; i < json_array_size(events); i++)
+        expect_schema(json_array_get(events, i), "Event");
+}
