@@ -40,7 +40,7 @@ int cli_check_config(const struct invocation *call, struct wb_error *err) {
     json_auto_t *rows = json_array();
     for (size_t i = 0; i < config->template_count; i++)
         json_array_append_new(rows, summarize(&config->templates[i]));
-    printf("ok: the settings are valid, and listen on %s\n", config->listen);
+    printf("ok: the settings are valid; the API would listen on %s\n", config->listen);
     print_table(rows, PRINT_FIELDS("template", "providers", "pool", "digest", "limits"));
     config_free(config);
     return 0;

@@ -1,5 +1,6 @@
 #include "config/document.h"
 
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -76,21 +77,29 @@ static int refuse(const struct builder *builder, const char *cause) {
     return wb_fail(builder->err, WB_INVALID, "%zu: %s", current_line(builder), cause);
 }
 
+static size_t line_at(const struct buffer *yaml, size_t offset) {
+    size_t line = 1;
+    for (size_t i = 0; i < offset && i < yaml->size; i++)
+        line += yaml->data[i] == '\n';
+    return line;
+}
+
 static int refuse_syntax(const struct builder *builder) {
     const yaml_parser_t *parser = &builder->parser;
-    if (parser->error == YAML_READER_ERROR) { /* which has an offset and no line */
-        size_t line = 1;
-        for (size_t i = 0; i < parser->problem_offset && i < builder->yaml->size; i++)
-            line += builder->yaml->data[i] == '\n';
-        return wb_fail(builder->err, WB_INVALID, "%zu: %s; save the file as UTF-8 text", line,
-                       parser->problem);
-    }
+    const struct buffer *yaml = builder->yaml;
+    if (parser->error == YAML_READER_ERROR) /* which has an offset and no line */
+        return wb_fail(builder->err, WB_INVALID, "%zu: %s; save the file as UTF-8 text",
+                       line_at(yaml, parser->problem_offset), parser->problem);
     AUTO_BUFFER struct buffer context = { 0 };
     if (parser->context)
         buffer_printf(&context, " %s from line %zu", parser->context,
                       parser->context_mark.line + 1);
     if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
         buffer_puts(&context, "; indent with spaces, not tabs");
+    const char *odd_space = strstr(buffer_text(yaml), "\xC2\xA0");
+    if (odd_space)
+        buffer_printf(&context, "; line %zu has a non-breaking space",
+                      line_at(yaml, (size_t)(odd_space - yaml->data)));
     return wb_fail(builder->err, WB_INVALID, "%zu: bad YAML: %s%s", parser->problem_mark.line + 1,
                    parser->problem, buffer_text(&context));
 }
@@ -266,12 +275,35 @@ static int build_stream(struct builder *builder, struct node *root) {
     return -1;
 }
 
-struct node *document_parse(const struct buffer *yaml, struct wb_error *err) {
-    struct builder builder = { .yaml = yaml, .anchors = NEW(struct node), .err = err };
+/* JSON escapes a character such as an emoji as a surrogate pair, which libyaml refuses. So in a
+ * file that is JSON, jansson decodes those pairs first. Every line stays where it is. */
+static struct buffer without_surrogate_pairs(const struct buffer *file) {
+    enum { PAIR = sizeof "\\ud83d\\ude00" - 1 };
+    json_auto_t *json = json_loadb(buffer_text(file), file->size, 0, NULL);
+    struct buffer out = { 0 };
+    for (size_t at = 0, step; at < file->size; at += step) {
+        const char *text = file->data + at;
+        bool is_escape = json && *text == '\\';
+        if (is_escape && strncasecmp(text, "\\ud", 3) == 0 && text[3] >= '8') {
+            AUTO_FREE char *quoted = xasprintf("\"%.*s\"", PAIR, text);
+            json_auto_t *character = json_loads(quoted, JSON_DECODE_ANY, NULL);
+            buffer_puts(&out, json_string_value(character));
+            step = PAIR;
+        } else {
+            step = is_escape ? 2 : 1;
+            buffer_append(&out, text, step);
+        }
+    }
+    return out;
+}
+
+struct node *document_parse(const struct buffer *file, struct wb_error *err) {
+    AUTO_BUFFER struct buffer yaml = without_surrogate_pairs(file);
+    struct builder builder = { .yaml = &yaml, .anchors = NEW(struct node), .err = err };
     if (!yaml_parser_initialize(&builder.parser))
         abort();
-    yaml_parser_set_input_string(&builder.parser, (const yaml_char_t *)buffer_text(yaml),
-                                 yaml->size);
+    yaml_parser_set_input_string(&builder.parser, (const yaml_char_t *)buffer_text(&yaml),
+                                 yaml.size);
     struct node *root = NEW(struct node);
     if (build_stream(&builder, root) < 0) {
         node_free(root);

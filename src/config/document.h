@@ -28,7 +28,7 @@ struct node {
 };
 
 /* An empty file is a null node. An error starts with "LINE: ". */
-struct node *document_parse(const struct buffer *yaml, struct wb_error *err);
+struct node *document_parse(const struct buffer *file, struct wb_error *err);
 void node_free(struct node *node); /* accepts NULL */
 
 /* The value of a key; NULL if it is absent or null, or if `map` is NULL or no map. */

@@ -20,8 +20,16 @@ Test(document, a_file_reads_the_same_however_it_was_saved) {
     EXPECT_NODE_A("---\nnode: a\n---\n");
 }
 
+Test(document, an_emoji_reads_as_json_escapes_it) {
+    struct config *config =
+        load("{\"templates\": {\"t\": {\"start\": \"\\ud83d\\uDE00 \\\\ud83d \\ud55c\"}}}");
+    cr_expect_str_eq(config->templates->start, "😀 \\ud83d 한");
+    config_free(config);
+}
+
 Test(document, broken_yaml_is_refused_with_its_line) {
     refused("node: a\nqueue:\n\tsize: 1", "indent with spaces");
+    refused("node:\u00A0z\nqueue: {}", "line 1 has a non-breaking space");
     refused("node: a\nqueue: {size: 1", "from line 2");
     refused("node: a\n# caf\xE9 \n", ":2: invalid trailing UTF-8 octet; save the file as UTF-8");
     refused("node: a\n\nnode: b", ":3: node: duplicate key, first given on line 1");
