@@ -65,13 +65,13 @@ static uint64_t read_counter(int fd, const char *line_start) {
     return line ? strtoull(line + strlen(line_start), NULL, 10) : 0;
 }
 
-/* A write fails when its next piece does not fit, so a full volume may have a little left. */
+/* A write fails when its next folio, of up to 2 MiB, does not fit, so that much may be left. */
 static bool volume_is_full(void) {
     struct statvfs volume;
     if (!box.capped_volume || statvfs(".", &volume) < 0)
         return false;
     return volume.f_favail == 0 ||
-           volume.f_bavail <= MIN(2 * MIB / volume.f_frsize, volume.f_blocks / 16);
+           volume.f_bavail <= MIN(2 * MIB / volume.f_frsize, volume.f_blocks / 4);
 }
 
 struct tally box_tally(void) {
