@@ -116,7 +116,9 @@ static const char *earlier_path(struct packer *packer, const char *path,
                                 const struct stat *status) {
     if (status->st_nlink < 2 || S_ISDIR(status->st_mode))
         return NULL;
-    uint64_t identity[] = { status->st_dev, status->st_ino };
+    uint64_t identity[2] = { 0 };
+    identity[0] = status->st_dev;
+    identity[1] = status->st_ino;
     struct linked_file *file;
     HASH_FIND(hh, packer->linked, identity, sizeof identity, file);
     if (file)

@@ -75,7 +75,7 @@ Test(pack, files_that_grow_shrink_or_vanish_meanwhile_leave_the_stream_whole) {
     sh("cd ws; truncate -s 2M a; touch b c");
     pack_during("truncate -s 3M ws/a");
     cr_expect_str_eq(entries_put_out(), "a f\nb f\nc f\n");
-    pack_during("truncate -s 0 ws/a; rm ws/b");
+    pack_during("rm ws/b; truncate -s 0 ws/a");
     cr_expect_str_eq(entries_put_out(), "a f\nc f\n");
 }
 
