@@ -107,6 +107,11 @@ static inline int connection_fd(const struct connection *connection) {
     return fd;
 }
 
+/* Whether a handler has it. Accepts NULL. */
+static inline bool request_is_owned(const struct http_request *request) {
+    return request && (request->stage == REQUEST_HANDLED || request->stage == REQUEST_STREAMING);
+}
+
 void connection_accept(struct http_server *server);
 /* Does all that can be done now, raising events. Never from a handler's call. */
 void connection_advance(struct connection *connection);
@@ -121,7 +126,6 @@ void request_parser_init(struct connection *connection);
 /* Moves input into the connection's request, which it makes if need be, and never past its end. */
 int request_parse(struct connection *connection, struct refusal *refusal);
 void request_free(struct http_request *request);
-bool request_is_owned(const struct http_request *request); /* accepts NULL */
 bool request_wants_body(const struct http_request *request);
 
 void reply_continue(struct http_request *request);

@@ -213,10 +213,6 @@ void request_free(struct http_request *request) {
     free(request);
 }
 
-bool request_is_owned(const struct http_request *request) {
-    return request && (request->stage == REQUEST_HANDLED || request->stage == REQUEST_STREAMING);
-}
-
 bool request_wants_body(const struct http_request *request) {
     return !request->paused && (request->events.body || request->events.end);
 }
