@@ -90,10 +90,12 @@ static int record_intent(struct plan *plan, struct wb_error *err) {
 }
 
 static int make_cgroups(struct plan *plan, struct wb_error *err) {
+    static const struct wb_limits none;
+    const struct errand *errand = plan->errand;
     AUTO_FD int top = cgroup_begin(&plan->cgroup, err);
     if (top < 0 || identity_make(&plan->identity, top, err) < 0 ||
         cgroup_complete(&plan->cgroup, plan->identity.uid, err) < 0 ||
-        narrow_cgroup(&plan->cgroup, plan->errand, &(struct wb_limits){ 0 }, err) < 0)
+        narrow_cgroup(&plan->cgroup, &none, &errand->limits, errand->on_disk, err) < 0)
         return -1;
     return cgroup_equip_agent(&plan->cgroup, &plan->launcher, err);
 }

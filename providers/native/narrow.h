@@ -8,8 +8,8 @@
 void narrow_remember(struct wb_sandbox *sandbox, const struct wb_limits *limits);
 bool narrow_is_needed(const struct wb_sandbox *sandbox, const struct wb_limits *limits);
 
-/* Sets those of the errand's limits that cgroups enforce and that differ from `before`. */
-int narrow_cgroup(const struct cgroup *cgroup, const struct errand *errand,
-                  const struct wb_limits *before, struct wb_error *err);
-/* For a builder, which it uses up. After a failure some caps may be lower, and none is higher. */
+/* Sets those limits that cgroups enforce and that differ. */
+int narrow_cgroup(const struct cgroup *cgroup, const struct wb_limits *from,
+                  const struct wb_limits *to, bool on_disk, struct wb_error *err);
+/* For a builder, which it uses up. WB_INVALID leaves every cap as it was. */
 int narrow_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err);

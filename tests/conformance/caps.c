@@ -4,7 +4,7 @@
 #include "conformance/client.h"
 
 #define HOG_128M "dd if=/dev/zero of=/dev/null bs=128M count=1 status=none"
-#define FORK_40 "sh -c 'for i in $(seq 40); do sleep 900 & done'"
+#define FORK_10 "sh -c 'for i in $(seq 10); do sleep 900 & done'"
 #define WRITE_6M(path) "dd if=/dev/zero of=" path " bs=1M count=6 status=none"
 #define FILL_18M WRITE_6M("a") " && " WRITE_6M("~/b") " && " WRITE_6M("/tmp/c")
 
@@ -18,21 +18,21 @@ static const struct call *check_hit(struct client *client, const char *script, e
     return ran;
 }
 
-static void check_a_tenth_of_a_core(struct client *client) {
+static void check_a_quarter_of_a_core(struct client *client) {
     const char *spin = "TIMEFORMAT=%P; time timeout 2 sh -c 'while :; do :; done'";
     double percent = strtod(call_text(check_hit(client, spin, WB_CAP_CPU), STREAM_ERR), NULL);
-    CHECK(percent > 0 && percent < 20);
+    CHECK(percent > 0 && percent < 35);
 }
 
 Conformance(caps, cpu_is_throttled, CAPPED(WB_CAP_CPU)) {
-    rig.limits.of[WB_CAP_CPU] = 100;
-    check_a_tenth_of_a_core(client_new());
+    rig.limits.of[WB_CAP_CPU] = 250;
+    check_a_quarter_of_a_core(client_new());
 }
 
 Conformance(caps, cpu_can_be_lowered, SETTABLE(WB_CAP_CPU)) {
     struct client *client = client_new();
-    CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_CPU, 100));
-    check_a_tenth_of_a_core(client);
+    CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_CPU, 250));
+    check_a_quarter_of_a_core(client);
 }
 
 Conformance(caps, a_memory_hog_is_killed, CAPPED(WB_CAP_MEMORY)) {
@@ -70,8 +70,8 @@ Conformance(caps, a_volume_full_of_files_leaves_the_memory_to_processes,
 }
 
 Conformance(caps, forks_stop_at_the_process_cap, CAPPED(WB_CAP_PIDS)) {
-    rig.limits.of[WB_CAP_PIDS] = 16;
-    check_hit(client_new(), FORK_40, WB_CAP_PIDS);
+    rig.limits.of[WB_CAP_PIDS] = 6;
+    check_hit(client_new(), FORK_10, WB_CAP_PIDS);
 }
 
 Conformance(caps, a_command_starts_even_when_every_process_slot_is_taken, CAPPED(WB_CAP_PIDS)) {
@@ -83,10 +83,10 @@ Conformance(caps, a_command_starts_even_when_every_process_slot_is_taken, CAPPED
 
 Conformance(caps, processes_can_be_lowered_but_not_below_those_running, SETTABLE(WB_CAP_PIDS)) {
     struct client *client = client_new();
-    CHECK_PRINTS(client, FORK_40, "");
-    CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_PIDS, 20), WB_INVALID);
-    CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, 60));
-    check_hit(client, FORK_40, WB_CAP_PIDS);
+    CHECK_PRINTS(client, FORK_10, "");
+    CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_PIDS, 6), WB_INVALID);
+    CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, 15));
+    check_hit(client, FORK_10, WB_CAP_PIDS);
 }
 
 Conformance(caps, workspace_home_and_tmp_share_the_disk_cap, CAPPED(WB_CAP_DISK)) {
@@ -118,10 +118,19 @@ Conformance(caps, disk_can_be_lowered_but_not_below_what_is_stored, SETTABLE(WB_
     check_hit(client, WRITE_6M("c"), WB_CAP_DISK);
 }
 
+Conformance(caps, a_refused_narrowing_changes_nothing,
+            SETTABLE(WB_CAP_MEMORY) | SETTABLE(WB_CAP_PIDS)) {
+    struct client *client = client_new();
+    CHECK_PRINTS(client, FORK_10, "");
+    rig.limits.of[WB_CAP_MEMORY] = 64 * MIB;
+    CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_PIDS, 6), WB_INVALID);
+    CHECK_PRINTS(client, HOG_128M, "");
+}
+
 Conformance(caps, narrowing_never_widens, SETTABLE(WB_CAP_PIDS)) {
     struct client *client = client_new();
     CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, rig.limits.of[WB_CAP_PIDS]));
-    CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, 16));
+    CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, 6));
     CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_PIDS, 64), WB_INVALID);
-    check_hit(client, FORK_40, WB_CAP_PIDS);
+    check_hit(client, FORK_10, WB_CAP_PIDS);
 }

@@ -1,5 +1,4 @@
 /* Owners come and go, and the agent keeps its jobs and its deadlines. */
-#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -28,17 +27,16 @@ Conformance(owners, a_later_owner_finds_the_jobs_and_their_output, ANY) {
 
 Conformance(owners, a_result_is_repeated_until_it_is_acknowledged, ANY) {
     struct client *client = client_claim();
-    struct call *job = client_start(client, "sleep 900", (struct job_spec){ 0 });
-    /* A frozen job cannot die of SIGTERM, so it ends only after this owner has gone. */
-    client_lease(client, 0, HOUR_MS);
-    client_signal(client, job->job, SIGTERM);
-    link_lease(client->link, &(struct lease){ true, NEVER, HOUR_MS }, &call_events, call_new());
+    /* It cannot get far ahead of its reader, so it ends only after this owner has gone. */
+    struct call *job =
+        client_start(client, "exec -a $SLEEPER head -c 16M /dev/zero", (struct job_spec){ 0 });
+    AWAIT(job->output[STREAM_OUT].size > 0);
     client_detach(client);
+    AWAIT(traces_of_sleepers() == 0);
 
     CHECK_OK(client_attach(client, 2)->error);
-    client_lease(client, NEVER, HOUR_MS);
     AWAIT(client->finished_count == 1);
-    CHECK(client->finished.id == job->job && client->finished.signal == SIGTERM);
+    CHECK(client->finished.id == job->job && client->finished.produced[STREAM_OUT] == 16 * MIB);
     client_lease(client, NEVER, HOUR_MS); /* a round trip, behind the acknowledgement */
 
     CHECK_OK(client_attach(client, 3)->error);
