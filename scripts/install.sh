@@ -6,7 +6,7 @@ build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-de
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libyaml-dev libssl-dev libseccomp-dev libarchive-dev
     uthash-dev)
 run_packages=(redis-tools e2fsprogs python3)
-test_packages=(libcriterion-dev curl procps zstd)
+test_packages=(libcriterion-dev zstd)
 
 as_root() {
     if [[ $EUID == 0 ]]; then
