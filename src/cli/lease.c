@@ -17,7 +17,9 @@ static void set_term(json_t *request, uint64_t term_ms) {
 }
 
 static json_t *claim(struct http_client *client, json_t *request, struct wb_error *err) {
-    set_term(request, TERM_MS);
+    /* The term runs from the claim, so it has to cover the wait for capacity too. */
+    double wait_seconds = json_number_value(json_object_get(request, "wait"));
+    set_term(request, TERM_MS + (uint64_t)(wait_seconds * 1000));
     json_t *session = remote_call(client, "POST", "/v1/sessions", request, REMOTE_PATIENT, err);
     if (session || err->code != WB_INVALID)
         return session;
