@@ -108,3 +108,10 @@ const char *text_nearest(const char *text, const char *const *names) {
             nearest = *names;
     return nearest;
 }
+
+int text_index(const char *text, const char *const *names) {
+    for (int i = 0; names[i]; i++)
+        if (text_equal(text, names[i]))
+            return i;
+    return -1;
+}

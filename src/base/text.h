@@ -24,3 +24,5 @@ size_t text_unfinished(const char *bytes, size_t size);
 
 /* Whichever of the NULL-terminated `names` is the nearest spelling of `text`; NULL if empty. */
 const char *text_nearest(const char *text, const char *const *names);
+/* Where `text` stands among the NULL-terminated `names`, or -1. */
+int text_index(const char *text, const char *const *names);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -26,4 +27,25 @@ static int append(const char *bytes, size_t size, void *out) {
 
 void json_append(struct buffer *out, const json_t *value) {
     (void)json_dump_callback(value, append, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+}
+
+json_t *json_of_pairs(const struct strings *pairs) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < pairs->count; i++) {
+        const char *pair = pairs->items[i];
+        size_t length = strcspn(pair, "=");
+        const char *value = pair + length + (pair[length] == '=');
+        json_object_setn_new(object, pair, length, json_bytes(value, strlen(value)));
+    }
+    return object;
+}
+
+struct strings json_to_pairs(json_t *object) {
+    struct strings pairs = { 0 };
+    const char *name;
+    json_t *value;
+    json_object_foreach(object, name, value)
+        if (json_is_string(value))
+            strings_push(&pairs, xasprintf("%s=%s", name, json_string_value(value)));
+    return pairs;
 }

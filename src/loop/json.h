@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/strings.h"
 
 /* A string of any bytes, with U+FFFD for invalid ones. */
 json_t *json_bytes(const char *bytes, size_t size);
@@ -14,3 +15,7 @@ json_t *json_text(const char *text);
 json_t *json_time(uint64_t unix_ms);
 /* Appends the compact form. */
 void json_append(struct buffer *out, const json_t *value);
+
+/* Between a list of "name=value" and an object of strings. The second skips other values. */
+json_t *json_of_pairs(const struct strings *pairs);
+struct strings json_to_pairs(json_t *object);

@@ -1,0 +1,166 @@
+/* The fleet's books: which list each member and claim is on. plan.c decides. */
+#include <assert.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+#include "core/fleet_private.h"
+
+#define FIRST_BACKOFF_MS UINT64_C(250)
+#define MAX_BACKOFF_MS UINT64_C(30000)
+
+void fleet_add_pool(struct fleet *fleet, struct fleet_pool *pool) {
+    DL_APPEND(fleet->pools, pool);
+}
+
+bool fleet_remove_pool(struct fleet *fleet, struct fleet_pool *pool) {
+    if (pool->ready || pool->spare || pool->awaited || pool->terminating_count > 0)
+        return false;
+    DL_DELETE(fleet->pools, pool);
+    return true;
+}
+
+struct shelf {
+    struct fleet_member **list;
+    size_t *count;
+};
+
+static struct shelf shelf_of(const struct fleet_member *member) {
+    struct fleet_pool *pool = member->pool;
+    assert(member->state <= MEMBER_READY);
+    if (member->state == MEMBER_READY)
+        return (struct shelf){ &pool->ready, &pool->ready_count };
+    if (member->claim)
+        return (struct shelf){ &pool->awaited, &pool->awaited_count };
+    return (struct shelf){ &pool->spare, &pool->spare_count };
+}
+
+static void shelve(struct fleet_member *member) {
+    struct shelf shelf = shelf_of(member);
+    DL_APPEND(*shelf.list, member);
+    ++*shelf.count;
+}
+
+static void unshelve(struct fleet_member *member) {
+    struct shelf shelf = shelf_of(member);
+    DL_DELETE(*shelf.list, member);
+    --*shelf.count;
+}
+
+static void set_claim(struct fleet_member *member, struct fleet_claim *claim) {
+    unshelve(member);
+    if (member->claim)
+        member->claim->member = NULL;
+    member->claim = claim;
+    if (claim)
+        claim->member = member;
+    shelve(member);
+}
+
+void fleet_claim(struct fleet *fleet, struct fleet_claim *claim) {
+    assert(!claim->queued && !claim->member && claim->choice_count > 0);
+    claim->failed_choices = 0;
+    claim->queued = true;
+    DL_APPEND(fleet->queue, claim);
+    fleet->queue_length++;
+}
+
+void fleet_withdraw(struct fleet *fleet, struct fleet_claim *claim) {
+    if (claim->member)
+        set_claim(claim->member, NULL);
+    if (claim->queued) {
+        claim->queued = false;
+        DL_DELETE(fleet->queue, claim);
+        fleet->queue_length--;
+    }
+}
+
+void fleet_bind(struct fleet *fleet, struct fleet_claim *claim, struct fleet_member *member) {
+    fleet_withdraw(fleet, claim);
+    claim->waited = true;
+    set_claim(member, claim);
+}
+
+/* Its turn had come already, so it goes to the front. */
+static void requeue(struct fleet *fleet, struct fleet_claim *claim) {
+    fleet_withdraw(fleet, claim);
+    claim->queued = true;
+    DL_PREPEND(fleet->queue, claim);
+    fleet->queue_length++;
+}
+
+void fleet_started(struct fleet *fleet, struct fleet_member *member, struct fleet_pool *pool,
+                   struct fleet_claim *claim) {
+    assert(pool->site->used < pool->site->capacity);
+    *member = (struct fleet_member){ .state = MEMBER_STARTING, .site = pool->site, .pool = pool };
+    pool->site->used++;
+    shelve(member);
+    if (claim)
+        fleet_bind(fleet, claim, member);
+}
+
+void fleet_adopted(struct fleet_member *member, struct fleet_site *site) {
+    *member = (struct fleet_member){ .state = MEMBER_CLAIMED, .site = site };
+    site->used++;
+}
+
+void fleet_ready(struct fleet *fleet, struct fleet_member *member) {
+    assert(member->state == MEMBER_STARTING);
+    struct fleet_pool *pool = member->pool;
+    /* No claim goes on waiting for its own member while another is ready. */
+    if (pool->awaited)
+        requeue(fleet, member->claim ? member->claim : pool->awaited->claim);
+    unshelve(member);
+    member->state = MEMBER_READY;
+    shelve(member);
+    pool->degraded = false;
+}
+
+struct fleet_member *fleet_take(struct fleet_pool *pool) {
+    struct fleet_member *member = pool->ready;
+    unshelve(member);
+    member->state = MEMBER_CLAIMED;
+    member->pool = NULL;
+    return member;
+}
+
+/* Only a quiet spell resets the backoff: members that get ready and then die must slow down too.
+ * Members that fail together count once. */
+static void back_off(struct fleet_pool *pool, uint64_t now) {
+    if (now < pool->retry_at)
+        return;
+    if (!pool->degraded && now - pool->retry_at > 2 * MAX_BACKOFF_MS)
+        pool->failures = 0;
+    pool->retry_at = now + MIN(FIRST_BACKOFF_MS << MIN(pool->failures, 16), MAX_BACKOFF_MS);
+    pool->failures++;
+}
+
+void fleet_failed(struct fleet_member *member, const struct wb_error *why, uint64_t now) {
+    struct fleet_pool *pool = member->pool;
+    struct fleet_claim *claim = member->claim;
+    back_off(pool, now);
+    pool->degraded = true;
+    pool->last_error = *why;
+    for (size_t i = 0; claim && i < claim->choice_count; i++)
+        if (claim->choices[i] == pool)
+            claim->failed_choices |= 1U << i;
+}
+
+void fleet_terminating(struct fleet *fleet, struct fleet_member *member) {
+    assert(member->state != MEMBER_TERMINATING);
+    if (member->claim)
+        requeue(fleet, member->claim);
+    if (member->pool) {
+        unshelve(member);
+        member->pool->terminating_count++;
+    }
+    member->state = MEMBER_TERMINATING;
+    member->site->terminating++;
+}
+
+void fleet_gone(struct fleet_member *member) {
+    assert(member->state == MEMBER_TERMINATING);
+    if (member->pool)
+        member->pool->terminating_count--;
+    member->site->terminating--;
+    member->site->used--;
+}

@@ -1,0 +1,164 @@
+/* What the fleet should do next. Claims come first, then surplus, then refill. */
+#include <sys/param.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "core/fleet_private.h"
+
+/* How much longer a claim waits when the room for it is already being cleared. */
+#define CLEARING_GRACE_MS 5000
+/* A lone claim's first command runs faster without a refill beside it. A burst gets no such rest.
+ */
+#define REST_MS 10
+
+static bool has_room(const struct fleet_site *site) {
+    return site->used < site->capacity;
+}
+
+static bool is_open_to(const struct fleet_claim *claim, size_t choice) {
+    return !(claim->failed_choices & 1U << choice);
+}
+
+static bool can_serve(const struct fleet_pool *pool) {
+    return pool->ready || pool->spare || has_room(pool->site);
+}
+
+/* The first that is healthy and has room; failing that, a degraded one gets its chance. A claim
+ * that has waited already takes whatever is ready. */
+static struct fleet_pool *choose(const struct fleet_claim *claim) {
+    struct fleet_pool *best = NULL;
+    int best_rank = 0;
+    for (size_t i = 0; i < claim->choice_count; i++) {
+        struct fleet_pool *pool = claim->choices[i];
+        if (!pool->ready && !(is_open_to(claim, i) && can_serve(pool)))
+            continue;
+        int rank = pool->ready && claim->waited ? 3 : pool->ready || !pool->degraded ? 2 : 1;
+        if (rank > best_rank) {
+            best = pool;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+static void serve(struct fleet *fleet, struct fleet_claim *claim, struct fleet_pool *pool,
+                  uint64_t now, struct order *order) {
+    order->claim = claim;
+    order->pool = pool;
+    if (pool->ready) {
+        pool->rest_until = pool->ready_count == pool->target ? now + REST_MS : 0;
+        fleet_withdraw(fleet, claim);
+        order->type = ORDER_GRANT;
+        order->member = fleet_take(pool);
+    } else if (pool->spare) {
+        fleet_bind(fleet, claim, pool->spare);
+    } else {
+        order->type = ORDER_START;
+    }
+}
+
+/* The one that is cheapest to lose. */
+static struct fleet_member *least_needed(const struct fleet_pool *pool) {
+    return pool->spare ? pool->spare->prev : pool->ready;
+}
+
+static struct fleet_member *idle_member_at(const struct fleet *fleet,
+                                           const struct fleet_site *site) {
+    const struct fleet_pool *pool, *fullest = NULL;
+    DL_FOREACH(fleet->pools, pool)
+        if (pool->site == site && least_needed(pool) &&
+            (!fullest || pool->ready_count > fullest->ready_count))
+            fullest = pool;
+    return fullest ? least_needed(fullest) : NULL;
+}
+
+/* A claim outranks other templates' idle members. Returns whether room is on its way. */
+static bool clear_room(const struct fleet *fleet, const struct fleet_claim *claim,
+                       struct order *order) {
+    for (size_t i = 0; i < claim->choice_count; i++) {
+        struct fleet_site *site = claim->choices[i]->site;
+        if (!is_open_to(claim, i))
+            continue;
+        if (site->used + site->promised < site->capacity + site->terminating) {
+            site->promised++;
+            return true;
+        }
+        order->member = idle_member_at(fleet, site);
+        if (order->member) {
+            order->type = ORDER_STOP;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void refuse(struct fleet *fleet, struct fleet_claim *claim, struct order *order) {
+    fleet_withdraw(fleet, claim);
+    order->type = ORDER_REFUSE;
+    order->claim = claim;
+}
+
+/* `ahead` counts the claims before this one that wait with no room in sight. */
+static void hold(struct fleet *fleet, struct fleet_claim *claim, size_t *ahead, uint64_t now,
+                 struct order *order) {
+    if (claim->failed_choices == (1U << claim->choice_count) - 1) {
+        wb_fail(&order->error, WB_START_FAILED, "the sandbox did not start: %s",
+                claim->choices[claim->choice_count - 1]->last_error.message);
+        refuse(fleet, claim, order);
+        return;
+    }
+    bool clearing = clear_room(fleet, claim, order);
+    uint64_t deadline = clock_after(claim->give_up_at, clearing ? CLEARING_GRACE_MS : 0);
+    bool overflow = !clearing && ++*ahead > fleet->queue_limit;
+    if (overflow || now >= deadline) {
+        wb_fail(&order->error, WB_CAPACITY, "all %zu sandboxes (max_sandboxes) are in use, and %s",
+                claim->choices[0]->site->capacity,
+                overflow ? "the queue is full (queue.size)" : "none came free in time");
+        refuse(fleet, claim, order);
+        return;
+    }
+    claim->waited = true;
+    order->wake_at = MIN(order->wake_at, deadline);
+}
+
+static void plan_claims(struct fleet *fleet, uint64_t now, struct order *order) {
+    struct fleet_pool *pool;
+    DL_FOREACH(fleet->pools, pool)
+        pool->site->promised = 0;
+    size_t ahead = 0;
+    struct fleet_claim *claim, *next;
+    DL_FOREACH_SAFE(fleet->queue, claim, next) {
+        pool = choose(claim);
+        if (pool)
+            serve(fleet, claim, pool, now, order);
+        else
+            hold(fleet, claim, &ahead, now, order);
+        if (order->type != ORDER_NONE)
+            return;
+    }
+}
+
+static void plan_pool(struct fleet_pool *pool, uint64_t now, struct order *order) {
+    size_t unclaimed = pool->ready_count + pool->spare_count;
+    if (unclaimed > pool->target) {
+        *order = (struct order){ .type = ORDER_STOP, .member = least_needed(pool) };
+        return;
+    }
+    if (unclaimed + pool->terminating_count >= pool->target || !has_room(pool->site) ||
+        pool->spare_count >= (pool->degraded ? 1 : pool->max_starting))
+        return;
+    uint64_t refill_at = MAX(pool->retry_at, pool->rest_until);
+    if (now >= refill_at)
+        *order = (struct order){ .type = ORDER_START, .pool = pool };
+    else
+        order->wake_at = MIN(order->wake_at, refill_at);
+}
+
+struct order fleet_next(struct fleet *fleet, uint64_t now) {
+    struct order order = { .type = ORDER_NONE, .wake_at = NEVER };
+    plan_claims(fleet, now, &order);
+    for (struct fleet_pool *pool = fleet->pools; pool && order.type == ORDER_NONE;
+         pool = pool->next)
+        plan_pool(pool, now, &order);
+    return order;
+}

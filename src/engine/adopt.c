@@ -1,0 +1,146 @@
+/* Takes up what an earlier daemon left: recorded sessions, and sandboxes that no record names. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/private.h"
+#include "loop/log.h"
+
+#define PAGE 200
+#define ANSWER_MS (5 * SECOND_MS)
+#define RETRY_MS SECOND_MS
+
+void adopt_settle(struct sandbox *sandbox) {
+    sandbox->site->engine->adopting -= sandbox->adopting;
+    sandbox->adopting = false;
+}
+
+static void on_attached(struct sandbox *sandbox) {
+    sandbox_after(sandbox, NEVER, NULL);
+    adopt_settle(sandbox);
+    if (sandbox->session) {
+        struct lease lease = session_arm(sandbox->session);
+        sandbox_lease(sandbox, &lease, NULL);
+    } else if (sandbox->claimed) {
+        log_warn("a claimed sandbox has no record, but Redis was emptied: it is left to expire",
+                 "sandbox", sandbox->ref.id);
+    } else {
+        reaper_reap(sandbox);
+    }
+}
+
+/* The provider bounds its own call, so this only watches the agent. */
+static void watch_agent(struct sandbox *sandbox) {
+    struct wb_error why;
+    wb_fail(&why, WB_UNAVAILABLE, "the sandbox's agent does not answer");
+    if (sandbox->link)
+        adopt_failed(sandbox, &why);
+    else
+        sandbox_after(sandbox, ANSWER_MS, watch_agent);
+}
+
+static void attach(struct sandbox *sandbox) {
+    sandbox_after(sandbox, ANSWER_MS, watch_agent);
+    sandbox_attach(sandbox, on_attached);
+}
+
+/* Only WB_GONE proves death. After anything else it is tried again, until its session expires. */
+void adopt_failed(struct sandbox *sandbox, const struct wb_error *why) {
+    if (why->code != WB_GONE) {
+        log_warn("cannot attach to a sandbox", "sandbox", sandbox->ref.id, "error", why->message);
+        sandbox_detach(sandbox, why);
+        sandbox_after(sandbox, RETRY_MS, attach);
+    } else if (sandbox->session) {
+        session_apply(sandbox->session, EVENT_SANDBOX_DIED, "its sandbox died while no daemon ran",
+                      NULL);
+    } else {
+        reaper_reap(sandbox);
+    }
+}
+
+static struct sandbox *take_up(struct site *site, const struct wb_sandbox *ref) {
+    struct sandbox *sandbox = sandbox_new(site, ref);
+    fleet_adopted(&sandbox->member, &site->room);
+    return sandbox;
+}
+
+/* Only a store that would have recorded the sandbox can prove it an orphan. */
+void adopt_stray(struct site *site, const char *id) {
+    const struct engine *engine = site->engine;
+    struct wb_sandbox ref = { 0 };
+    TEXT_COPY(ref.id, id);
+    struct sandbox *sandbox = take_up(site, &ref);
+    if (engine->options.purging || !text_starts(id, SANDBOX_ID_PREFIX) ||
+        text_starts(id + strlen(SANDBOX_ID_PREFIX), engine->incarnation))
+        reaper_reap(sandbox);
+    else
+        attach(sandbox);
+}
+
+static void rejoin(struct session *session, struct site *site) {
+    struct engine *engine = session->engine;
+    struct sandbox *sandbox;
+    HASH_FIND_STR(engine->sandboxes, session->record.sandbox.id, sandbox);
+    if (!site || (sandbox && (sandbox->session || sandbox->member.state != MEMBER_CLAIMED))) {
+        session_apply(session, EVENT_SANDBOX_DIED, "its sandbox is gone", NULL);
+        return;
+    }
+    bool was_stray = sandbox != NULL;
+    session->sandbox = was_stray ? sandbox : take_up(site, &session->record.sandbox);
+    session->sandbox->session = session;
+    (void)session_arm(session);
+    if (was_stray)
+        return;
+    session->sandbox->adopting = true;
+    engine->adopting++;
+    attach(session->sandbox);
+}
+
+static int adopt(struct engine *engine, struct session_record *record, struct wb_error *err) {
+    struct site *site = site_find(engine, record->provider);
+    if (!site && !engine->open && !engine->options.purging && record->state == STATE_RUNNING &&
+        clock_unix_ms() < record->expires_at)
+        return wb_fail(err, WB_INVALID,
+                       "session %s runs on provider %s, which the config lacks: put it back until "
+                       "its sessions have ended",
+                       record->id, record->provider);
+    struct session *session = session_new(engine, record);
+    session->maybe_stored = true;
+    session->recorded_state = (int)session->record.state;
+    session->served = session->record.state == STATE_RUNNING;
+    TEXT_COPY(session->witness, engine->incarnation);
+    if (session->served)
+        rejoin(session, site);
+    else
+        session_apply(session, EVENT_START_FAILED, "its daemon stopped first", NULL);
+    return 0;
+}
+
+static void load(struct engine *engine, const char *cursor);
+
+static void on_page(void *data, const struct store_result *page) {
+    struct engine *engine = data;
+    struct wb_error outcome = page->error;
+    engine->loading = false;
+    if (engine->stopping)
+        return;
+    for (size_t i = 0; i < page->count && !outcome.code; i++)
+        if (!session_find(engine, page->records[i].id))
+            (void)adopt(engine, &page->records[i], &outcome);
+    if (outcome.code)
+        engine->trouble = outcome;
+    else if (*page->cursor)
+        load(engine, page->cursor);
+    else
+        engine->loaded = true;
+}
+
+static void load(struct engine *engine, const char *cursor) {
+    engine->loading = true;
+    struct store_query query = { .node = engine->options.node, .cursor = cursor, .limit = PAGE };
+    store_list(engine->redis, &query, on_page, engine);
+}
+
+void adopt_sessions(struct engine *engine) {
+    if (!engine->loading && !engine->loaded)
+        load(engine, NULL);
+}

@@ -1,0 +1,176 @@
+/* Opening, reloading, purging and closing. */
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/private.h"
+#include "loop/log.h"
+
+#define PURGE_PATIENCE_MS (2 * MINUTE_MS)
+
+static void turn(const struct engine *engine) {
+    (void)uv_run(engine->options.loop, UV_RUN_ONCE);
+}
+
+static void on_redis_changed(void *data) {
+    struct engine *engine = data;
+    if (!redis_is_up(engine->redis) || engine->stopping)
+        return;
+    persist_all(engine);
+    events_flush(engine);
+    engine->loaded = false;
+    adopt_sessions(engine);
+}
+
+/* The incarnation comes first, since new sandboxes are named after it. */
+static int recover(struct engine *engine, struct wb_error *err) {
+    reaper_sweep(engine);
+    while (engine->sweeping)
+        turn(engine);
+    if (!engine->trouble.code)
+        adopt_sessions(engine);
+    while (engine->loading || engine->adopting > 0)
+        turn(engine);
+    *err = engine->trouble;
+    return err->code ? -1 : 0;
+}
+
+struct engine *engine_open(const struct engine_options *options, struct config *config,
+                           struct wb_error *err) {
+    struct engine *engine = NEW(struct engine);
+    *engine = (struct engine){
+        .options = *options,
+        .config = config,
+        .metrics = wb_metrics_new(),
+        .planner = timer_new(options->loop, planner_run, engine),
+        .reaper = timer_new(options->loop, reaper_tick, engine),
+        .announcer = timer_new(options->loop, events_flush, engine),
+        .announcements = json_array(),
+    };
+    if (pools_configure(engine, config, err) < 0 ||
+        !(engine->redis = redis_open(options->loop, config, on_redis_changed, engine, err)) ||
+        recover(engine, err) < 0) {
+        engine_close(engine);
+        return NULL;
+    }
+    engine->open = true;
+    if (!options->purging)
+        timer_set(engine->reaper, 0);
+    planner_wake(engine);
+    return engine;
+}
+
+int engine_reload(struct engine *engine, struct config *config, struct wb_error *err) {
+    const char *fixed = config_needs_restart(engine->config, config);
+    if (fixed)
+        wb_fail(err, WB_INVALID, "%s changes only with a restart", fixed);
+    if (fixed || pools_configure(engine, config, err) < 0) {
+        config_free(config);
+        return -1;
+    }
+    config_free(engine->config);
+    engine->config = config;
+    claims_reconsider(engine);
+    timer_set(engine->reaper, 0);
+    planner_wake(engine);
+    return 0;
+}
+
+int engine_check_ready(const struct engine *engine, struct wb_error *err) {
+    if (engine->stopping)
+        return wb_fail(err, WB_UNAVAILABLE, "the daemon is stopping");
+    return redis_is_up(engine->redis) ? 0 : wb_fail(err, WB_UNAVAILABLE, "Redis is down");
+}
+
+static bool is_listing(const struct engine *engine) {
+    const struct site *site;
+    LL_FOREACH(engine->sites, site)
+        if (site->listing)
+            return true;
+    return false;
+}
+
+static void on_erased(void *data, const struct store_result *result) {
+    struct engine *engine = data;
+    engine->sweeping = !result->error.code && !text_equal(result->cursor, "0");
+    if (engine->sweeping)
+        store_erase(engine->redis, result->cursor, on_erased, engine);
+    else if (result->error.code == WB_CONFLICT)
+        log_warn("the keys in Redis are kept", "reason", result->error.message);
+    else
+        engine->trouble = result->error;
+}
+
+int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error *err) {
+    struct session *session, *next;
+    *sessions_ended = 0;
+    HASH_ITER(hh, engine->sessions, session, next) {
+        *sessions_ended += session->record.state != STATE_ENDED;
+        session_apply(session, EVENT_DELETE, "purged", NULL);
+    }
+    struct site *site;
+    LL_FOREACH(engine->sites, site)
+        do {
+            reaper_list(site);
+            while (site->listing)
+                turn(engine);
+        } while (*site->page.cursor);
+
+    uint64_t deadline = clock_steady_ms() + PURGE_PATIENCE_MS;
+    while (engine->sandboxes && clock_steady_ms() < deadline)
+        turn(engine);
+    if (engine->sandboxes)
+        return wb_fail(err, WB_SYSTEM, "sandbox %s could not be destroyed: see the log",
+                       engine->sandboxes->ref.id);
+    if (!engine->trouble.code) {
+        json_array_clear(engine->announcements);
+        engine->sweeping = true;
+        store_erase(engine->redis, "0", on_erased, engine);
+    }
+    while (engine->sweeping)
+        turn(engine);
+    *err = engine->trouble;
+    return err->code ? -1 : 0;
+}
+
+/* A session that no client has yet is not worth adopting. */
+static void let_go(struct engine *engine) {
+    struct wb_error why;
+    wb_fail(&why, WB_UNAVAILABLE, "the daemon is stopping");
+    struct session *session, *next_session;
+    HASH_ITER(hh, engine->sessions, session, next_session)
+        if (!session->served)
+            claim_fail(session, &why);
+    pools_retire(engine);
+    struct sandbox *sandbox, *next;
+    HASH_ITER(hh, engine->sandboxes, sandbox, next) {
+        if (sandbox->member.state == MEMBER_TERMINATING)
+            continue;
+        sandbox->spared = sandbox->member.state == MEMBER_CLAIMED;
+        sandbox_stop(sandbox, &why);
+    }
+}
+
+void engine_close(struct engine *engine) {
+    engine->stopping = true;
+    timer_set(engine->reaper, NEVER);
+    let_go(engine);
+    while (engine->sandboxes || is_listing(engine))
+        turn(engine);
+    if (engine->redis) {
+        events_flush(engine);
+        redis_close(engine->redis);
+    }
+    while (engine->sessions)
+        session_forget(engine->sessions);
+    pools_free(engine);
+    timer_free(engine->planner);
+    timer_free(engine->reaper);
+    timer_free(engine->announcer);
+    json_decref(engine->announcements);
+    wb_metrics_free(engine->metrics);
+    config_free(engine->config);
+    free(engine);
+}

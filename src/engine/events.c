@@ -1,0 +1,58 @@
+/* Events that belong to no transition are sent in batches, off every request's path. */
+#include "base/clock.h"
+#include "engine/private.h"
+#include "loop/json.h"
+#include "loop/log.h"
+
+#define BATCH_MS 50
+#define MAX_UNSENT 10000
+
+json_t *event_new(const char *type, const struct session_record *record, json_t *fields) {
+    json_t *event =
+        json_pack("{so ss ss? ss?}", "at", json_time(clock_unix_ms()), "type", type, "session",
+                  record ? record->id : NULL, "tenant", record ? record->tenant : NULL);
+    json_object_update_new(event, fields);
+    return event;
+}
+
+void events_announce(struct engine *engine, json_t *event) {
+    size_t unsent = json_array_size(engine->announcements);
+    if (unsent == 0)
+        timer_set(engine->announcer, BATCH_MS);
+    if (unsent == MAX_UNSENT - 1)
+        log_warn("too many events wait for Redis; further ones are dropped until it takes these");
+    if (unsent < MAX_UNSENT)
+        json_array_append(engine->announcements, event);
+    json_decref(event);
+}
+
+void events_recorded(const struct engine *engine) {
+    if (engine->notify)
+        engine->notify(engine->notify_data);
+}
+
+static void on_announced(void *engine, const struct store_result *result) {
+    if (result->error.code)
+        log_warn("events may be lost", "error", result->error.message);
+    else
+        events_recorded(engine);
+}
+
+void events_flush(void *data) {
+    struct engine *engine = data;
+    if (json_array_size(engine->announcements) == 0 || !redis_is_up(engine->redis))
+        return;
+    store_announce(engine->redis, engine->announcements, on_announced, engine);
+    json_array_clear(engine->announcements);
+}
+
+void engine_events(struct engine *engine, const char *session, const char *after, size_t limit,
+                   store_done *done, void *data) {
+    events_flush(engine); /* a client sees the events of the calls that it has made */
+    store_events(engine->redis, session, after, limit, done, data);
+}
+
+void engine_watch_events(struct engine *engine, void (*notify)(void *data), void *data) {
+    engine->notify = notify;
+    engine->notify_data = data;
+}

@@ -1,0 +1,204 @@
+/* private.h: the engine's objects, and what its files ask of each other. */
+#pragma once
+
+#include <uthash.h>
+
+#include <warmbox/metrics.h>
+
+#include "core/fleet.h"
+#include "engine/engine.h"
+#include "loop/timer.h"
+
+#define DEFAULT_TENANT "default"
+#define FIRST_EPOCH 1
+/* The incarnation of the store follows, so that an orphan can be told from a forgotten session. */
+#define SANDBOX_ID_PREFIX "sb-"
+
+/* An open provider. One that a reload drops stays open, for the sessions that it still has. */
+struct site {
+    struct fleet_site room;
+    struct engine *engine;
+    char name[CONFIG_NAME_SIZE], type[CONFIG_NAME_SIZE];
+    enum provider_storage storage;
+    struct wb_provider *provider;
+
+    struct wb_provider_op list_op;
+    struct wb_listing page;
+    bool listing;
+    struct strings departed; /* destroyed while `listing`, so stale if they turn up in it */
+    struct site *next;
+};
+
+/* It copies its template, since a retired pool outlives the config that it came from. */
+struct pool {
+    struct fleet_pool stock;
+    struct site *site;
+    bool retired;
+    char template[CONFIG_NAME_SIZE], digest[72];
+    char *start, *ready;
+    uint64_t start_timeout_ms;
+    struct strings env;
+    struct wb_sandbox_spec spec;
+};
+
+struct sandbox;
+typedef void sandbox_step(struct sandbox *sandbox);
+
+struct sandbox {
+    struct fleet_member member;
+    struct site *site;
+    struct session *session; /* NULL while unclaimed, and for a stray */
+    struct wb_sandbox ref;
+    struct link *link;
+    bool attached; /* the agent has accepted us as its owner */
+    bool claimed;  /* so the agent said */
+    bool spared;   /* to be forgotten, not destroyed */
+    bool adopting; /* start-up waits for it */
+    struct warmup *warmup;
+    struct wb_limits narrowed; /* its own copy, since the call may outlive the session */
+
+    struct wb_provider_op op;
+    sandbox_step *after_op; /* set while `op` is in flight */
+    sandbox_step *after_hello, *after_lease;
+    unsigned leases; /* not yet answered */
+    struct timer *timer;
+    sandbox_step *after_timer;
+    unsigned destroy_failures;
+    UT_hash_handle hh;
+};
+
+struct session {
+    struct session_record record;
+    struct engine *engine;
+    unsigned references;
+    struct sandbox *sandbox;
+    struct timer *expiry;
+
+    struct fleet_claim claim;
+    uint64_t claimed_at_us;
+    unsigned dead_members; /* that it was granted */
+    struct engine_op *creators;
+    struct wb_error failure; /* what they are told, if it ends first */
+    bool served;             /* it has been recorded as running */
+
+    struct request_key key;               /* until a write has taken it */
+    char witness[STORE_INCARNATION_SIZE]; /* see struct store_write */
+    int recorded_state;                   /* the latest that was confirmed, or -1 */
+    unsigned writes;                      /* in flight */
+    bool maybe_stored, unrecorded, forgotten;
+    UT_hash_handle hh;
+};
+
+struct engine {
+    struct engine_options options;
+    struct config *config;
+    struct redis *redis;
+    char incarnation[STORE_INCARNATION_SIZE];
+    struct wb_metrics *metrics;
+    bool open, stopping;
+
+    struct fleet fleet;
+    struct timer *planner;
+    struct site *sites;
+    struct sandbox *sandboxes; /* by id */
+    struct session *sessions;  /* by id: this node's live ones, and ended ones until recorded */
+
+    struct timer *reaper;
+    struct session *sweep_next;
+    size_t adopting;
+    bool sweeping, loading, loaded;
+    struct wb_error trouble; /* the latest of the reaper's */
+
+    json_t *announcements; /* not yet sent */
+    struct timer *announcer;
+    void (*notify)(void *data);
+    void *notify_data;
+};
+
+/* pools.c */
+int pools_configure(struct engine *engine, const struct config *config, struct wb_error *err);
+void pools_retire(struct engine *engine);
+/* Frees the retired pools that have no members left. */
+void pools_collect(struct engine *engine);
+void pools_free(struct engine *engine);
+struct site *site_find(const struct engine *engine, const char *name);
+struct pool *pool_find(const struct engine *engine, const char *template, const char *provider);
+struct pool *pool_of(const struct fleet_pool *stock);
+
+/* planner.c */
+void planner_run(void *engine);
+void planner_wake(struct engine *engine);
+void planner_member_ready(struct sandbox *sandbox);
+void planner_member_failed(struct sandbox *sandbox, const struct wb_error *why);
+
+/* sandbox.c. A step is never taken once the sandbox has been stopped. */
+struct sandbox *sandbox_new(struct site *site, const struct wb_sandbox *ref);
+/* For one provider call, after which `next` runs; on failure, sandbox_fail. */
+struct wb_provider_op *sandbox_op(struct sandbox *sandbox, sandbox_step *next);
+void sandbox_attach(struct sandbox *sandbox, sandbox_step *next);
+/* `next`, if any, runs once the agent has this lease. */
+void sandbox_lease(struct sandbox *sandbox, const struct lease *lease, sandbox_step *next);
+/* Replaces the sandbox's one timer. NEVER stops it. */
+void sandbox_after(struct sandbox *sandbox, uint64_t delay_ms, sandbox_step *next);
+void sandbox_fail(struct sandbox *sandbox, const struct wb_error *why);
+/* Ends its channels with `why`, destroys it unless it is spared, and frees it. */
+void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why);
+void sandbox_detach(struct sandbox *sandbox, const struct wb_error *why);
+
+/* warmup.c */
+void warmup_begin(struct pool *pool, struct fleet_claim *claim);
+void warmup_end(struct sandbox *sandbox);
+
+/* claim.c */
+void claim_granted(struct session *session, struct sandbox *sandbox, const struct pool *pool);
+void claim_lost_sandbox(struct session *session, const struct wb_error *why);
+void claim_fail(struct session *session, const struct wb_error *why);
+void claim_answer(struct session *session);
+/* Its creators get the session that an earlier request made. */
+void claim_redirect(struct session *session, const char *first_id);
+void claims_reconsider(struct engine *engine);
+
+/* session.c */
+/* Takes the record's contents. */
+struct session *session_new(struct engine *engine, struct session_record *record);
+struct session *session_find(const struct engine *engine, const char *id);
+struct session *session_hold(struct session *session);
+/* The one place where a session's state changes. `op`, if any, ends once that is recorded. */
+void session_apply(struct session *session, enum session_event event, const char *detail,
+                   struct engine_op *op);
+/* Drops it from this daemon, with nothing more recorded. Its sandbox is stopped. */
+void session_forget(struct session *session);
+/* Sets the timer and returns the agent's lease, both from `expires_at`. */
+struct lease session_arm(struct session *session);
+int session_explain_end(const struct session_record *record, struct wb_error *err);
+void op_finish(struct engine_op *op, const struct session_record *record);
+
+/* persist.c */
+void persist(struct session *session, json_t *on_update, struct engine_op *op);
+/* After a break in the store's history, no record can be taken to be there. */
+void persist_all(struct engine *engine);
+
+/* command.c */
+void command_finished(struct session *session, const struct job_info *info);
+
+/* adopt.c */
+void adopt_sessions(struct engine *engine);
+void adopt_stray(struct site *site, const char *id);
+/* Start-up need not wait for this sandbox any longer. */
+void adopt_settle(struct sandbox *sandbox);
+/* For a sandbox that is claimed but not attached, or that has no session. */
+void adopt_failed(struct sandbox *sandbox, const struct wb_error *why);
+
+/* reaper.c */
+void reaper_tick(void *engine);
+void reaper_sweep(struct engine *engine);
+void reaper_list(struct site *site);
+void reaper_reap(struct sandbox *stray);
+
+/* events.c */
+/* Takes `fields`. `record` is NULL for an event of no session. */
+json_t *event_new(const char *type, const struct session_record *record, json_t *fields);
+/* Takes `event`, and sends it shortly, with others. */
+void events_announce(struct engine *engine, json_t *event);
+void events_flush(void *engine);
+void events_recorded(const struct engine *engine);

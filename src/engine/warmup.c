@@ -1,0 +1,192 @@
+/* From nothing to a ready pool member: create, attach, `start`, then `ready` until it passes. */
+#include <ctype.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/private.h"
+
+/* A member whose daemon hangs ends by itself after this long. */
+#define MEMBER_LEASE_MS (10 * MINUTE_MS)
+/* With no `ready`, this is how long `start` has to fail in. */
+#define SETTLE_MS 250
+#define SHOWN_OUTPUT 240
+
+struct hook {
+    struct sandbox *sandbox;
+    struct channel *channel; /* while it runs */
+    struct buffer output;    /* its last words */
+};
+
+struct warmup {
+    uint64_t began_us;
+    uint64_t last_job;
+    struct hook start, ready;
+    struct timer *pause;
+    struct wb_error not_ready; /* why the latest probe failed */
+};
+
+static const struct pool *pool_for(const struct sandbox *sandbox) {
+    return pool_of(sandbox->member.pool);
+}
+
+static uint64_t elapsed_us(const struct sandbox *sandbox) {
+    return clock_steady_us() - sandbox->warmup->began_us;
+}
+
+static void hook_stop(struct hook *hook) {
+    if (hook->channel)
+        channel_cancel(hook->channel);
+    hook->channel = NULL;
+    buffer_done(&hook->output);
+}
+
+static void on_hook_output(void *data, int stream, uint64_t offset, const char *bytes,
+                           size_t size) {
+    (void)stream;
+    (void)offset;
+    struct buffer *output = &((struct hook *)data)->output;
+    buffer_append(output, bytes, size);
+    buffer_consume(output, output->size - MIN(output->size, SHOWN_OUTPUT));
+}
+
+static void hook_run(struct hook *hook, const char *script, const struct channel_events *events) {
+    struct sandbox *sandbox = hook->sandbox;
+    struct job_spec spec = { .id = ++sandbox->warmup->last_job,
+                             .kind = JOB_SHELL,
+                             .timeout_ms = NEVER,
+                             .output_limit = KIB,
+                             .argv = (const char *[]){ script, NULL },
+                             .env = (const char *const *)pool_for(sandbox)->env.items };
+    hook->channel =
+        link_start(sandbox->link, &spec, &(struct view){ .mode = VIEW_AT_EXIT }, events, hook);
+}
+
+static int hook_verdict(struct hook *hook, const char *name, const struct channel_result *result,
+                        struct wb_error *err) {
+    const struct job_info *job = &result->job;
+    AUTO_BUFFER struct buffer output = buffer_take(&hook->output);
+    hook->channel = NULL;
+    if (result->error.code)
+        return wb_fail(err, WB_START_FAILED, "`%s`: %s", name, result->error.message);
+    if (job->status == JOB_EXITED && job->exit_code == 0)
+        return 0;
+    while (output.size > 0 && isspace((unsigned char)output.data[output.size - 1]))
+        output.data[--output.size] = '\0';
+    const char *how = job->status == JOB_OOM ? "hit limits.memory, and ended with" : "ended with";
+    return wb_fail(err, WB_START_FAILED, "`%s` %s %s %d%s%s", name, how,
+                   job->signal ? "signal" : "exit status",
+                   job->signal ? job->signal : job->exit_code, output.size ? ": " : "",
+                   buffer_text(&output));
+}
+
+static void renew_lease(struct sandbox *sandbox) {
+    sandbox_lease(sandbox, &(struct lease){ .freeze_in_ms = NEVER, .end_in_ms = MEMBER_LEASE_MS },
+                  NULL);
+    sandbox_after(sandbox, MEMBER_LEASE_MS / 2, renew_lease);
+}
+
+static void become_ready(struct sandbox *sandbox) {
+    const struct pool *pool = pool_for(sandbox);
+    wb_metrics_observe(sandbox->site->engine->metrics, WB_METRIC_COLD_START_SECONDS,
+                       WB_LABELS(pool->template, pool->site->name),
+                       (double)elapsed_us(sandbox) / 1e6);
+    timer_set(sandbox->warmup->pause, NEVER);
+    renew_lease(sandbox);
+    planner_member_ready(sandbox);
+}
+
+static void on_probed(void *data, const struct channel_result *result) {
+    struct hook *hook = data;
+    struct warmup *warmup = hook->sandbox->warmup;
+    if (hook_verdict(hook, "ready", result, &warmup->not_ready) == 0)
+        become_ready(hook->sandbox);
+    else /* so that waiting adds at most a twentieth to the start */
+        timer_set(warmup->pause, MIN(10 + elapsed_us(hook->sandbox) / 1000 / 20, SECOND_MS));
+}
+
+static void probe(void *data) {
+    static const struct channel_events events = { .output = on_hook_output, .done = on_probed };
+    struct sandbox *sandbox = data;
+    const char *ready = pool_for(sandbox)->ready;
+    if (ready)
+        hook_run(&sandbox->warmup->ready, ready, &events);
+    else
+        become_ready(sandbox);
+}
+
+/* It is watched until the claim, so a member whose server has died leaves the pool. */
+static void on_start_ended(void *data, const struct channel_result *result) {
+    struct hook *hook = data;
+    struct sandbox *sandbox = hook->sandbox;
+    struct wb_error why;
+    if (hook_verdict(hook, "start", result, &why) < 0)
+        sandbox_fail(sandbox, &why);
+    else if (sandbox->member.state == MEMBER_STARTING && !sandbox->warmup->ready.channel)
+        timer_set(sandbox->warmup->pause, 0);
+}
+
+static void run_start(struct sandbox *sandbox) {
+    static const struct channel_events events = { .output = on_hook_output,
+                                                  .done = on_start_ended };
+    const struct pool *pool = pool_for(sandbox);
+    if (pool->start || pool->ready) {
+        struct lease lease = { .freeze_in_ms = NEVER,
+                               .end_in_ms = pool->start_timeout_ms + MEMBER_LEASE_MS };
+        sandbox_lease(sandbox, &lease, NULL);
+    }
+    if (pool->start)
+        hook_run(&sandbox->warmup->start, pool->start, &events);
+    if (pool->start && !pool->ready)
+        timer_set(sandbox->warmup->pause, SETTLE_MS);
+    else
+        probe(sandbox);
+}
+
+static void attach(struct sandbox *sandbox) {
+    sandbox_attach(sandbox, run_start);
+}
+
+static void time_out(struct sandbox *sandbox) {
+    const struct wb_error *cause = &sandbox->warmup->not_ready;
+    struct wb_error why;
+    wb_fail(&why, WB_START_FAILED, "not ready within start_timeout (%s)%s%s",
+            unit_format(WB_UNIT_MS, pool_for(sandbox)->start_timeout_ms).text,
+            cause->code ? ": " : "", cause->message);
+    sandbox_fail(sandbox, &why);
+}
+
+void warmup_begin(struct pool *pool, struct fleet_claim *claim) {
+    struct engine *engine = pool->site->engine;
+    struct wb_provider *provider = pool->site->provider;
+    char unique[17];
+    struct wb_sandbox ref = { 0 };
+    text_random(unique, sizeof unique - 1);
+    (void)snprintf(ref.id, sizeof ref.id, SANDBOX_ID_PREFIX "%s%s", engine->incarnation, unique);
+
+    struct sandbox *sandbox = sandbox_new(pool->site, &ref);
+    sandbox->warmup = NEW(struct warmup);
+    *sandbox->warmup = (struct warmup){ .began_us = clock_steady_us(),
+                                        .start.sandbox = sandbox,
+                                        .ready.sandbox = sandbox,
+                                        .pause = timer_new(engine->options.loop, probe, sandbox) };
+    fleet_started(&engine->fleet, &sandbox->member, &pool->stock, claim);
+    wb_metrics_add(engine->metrics, WB_METRIC_SANDBOX_STARTS,
+                   WB_LABELS(pool->template, pool->site->name), 1);
+    sandbox_after(sandbox, pool->start_timeout_ms, time_out);
+    provider->vtable->create(provider, sandbox_op(sandbox, attach), &sandbox->ref, &pool->spec);
+}
+
+void warmup_end(struct sandbox *sandbox) {
+    struct warmup *warmup = sandbox->warmup;
+    if (!warmup)
+        return;
+    hook_stop(&warmup->start);
+    hook_stop(&warmup->ready);
+    timer_free(warmup->pause);
+    free(warmup);
+    sandbox->warmup = NULL;
+}

@@ -1,0 +1,12 @@
+/* adapter.h: runs a hiredis context on libuv.
+ *
+ * hiredis ships such an adapter, but that of 0.14 ignores poll errors, and so never notices a
+ * connection that was refused or reset. */
+#pragma once
+
+#include <hiredis/async.h>
+#include <uv.h>
+
+/* `gone` runs once, when hiredis lets go of the context, for whatever reason. */
+void adapter_attach(uv_loop_t *loop, redisAsyncContext *context, void (*gone)(void *data),
+                    void *data);

@@ -1,0 +1,16 @@
+/* address.h: where a Redis is, and how to log in to it. */
+#pragma once
+
+#include <warmbox/error.h>
+
+struct redis_address {
+    char *host; /* NULL for a Unix socket */
+    char *port;
+    char *path;
+    char *user, *password, *database; /* each NULL when absent */
+    char *shown;                      /* for messages: no secret in it */
+};
+
+/* Reads redis://[[user]:password@]host[:port][/db] or unix://[[user]:password@]/path[?db=N]. */
+int redis_address_parse(struct redis_address *address, const char *url, struct wb_error *err);
+void redis_address_done(struct redis_address *address);

@@ -1,0 +1,42 @@
+/* redis.h: one connection to Redis that mends itself, and runs our scripts in order. */
+#pragma once
+
+#include <stdbool.h>
+#include <uv.h>
+
+#include "base/strings.h"
+#include "config/config.h"
+
+enum script {
+    SCRIPT_SAVE,
+    SCRIPT_GET,
+    SCRIPT_LIST,
+    SCRIPT_SWEEP,
+    SCRIPT_REQUEST,
+    SCRIPT_ANNOUNCE,
+    SCRIPT_EVENTS,
+    SCRIPT_ERASE,
+    SCRIPT_COUNT
+};
+
+/* Every script returns a list of strings. */
+struct redis_reply {
+    struct wb_error error;
+    const char *const *values;
+    size_t count;
+};
+
+struct redis;
+
+/* Runs the loop until the first connection is up, or has failed. `changed` then runs whenever the
+ * connection goes down or comes up. */
+struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*changed)(void *data),
+                         void *data, struct wb_error *err);
+/* Runs the loop until every call has ended, and stops an embedded server. */
+void redis_close(struct redis *redis);
+bool redis_is_up(const struct redis *redis);
+
+/* `done` runs exactly once, never inside this call. It fails with WB_UNAVAILABLE if nothing was
+ * done, and with WB_OUTCOME_UNKNOWN if the connection was lost meanwhile. */
+void redis_run(struct redis *redis, enum script script, const struct strings *arguments,
+               void (*done)(void *data, const struct redis_reply *reply), void *data);

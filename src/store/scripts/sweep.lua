@@ -1,0 +1,23 @@
+-- Marks a new or emptied store, and removes sessions that ended long enough ago.
+-- Returns the store's incarnation, whether more is due, and those of the ids that have no record.
+local fresh_incarnation, ended_before = ARGV[1], ARGV[2]
+local BATCH = 200
+
+local incarnation = redis.call('HGET', META, 'incarnation')
+if not incarnation then
+  incarnation = fresh_incarnation
+  redis.call('HSET', META, 'incarnation', incarnation)
+end
+
+local due = redis.call('ZRANGEBYSCORE', RETIRING, '-inf', ended_before, 'LIMIT', 0, BATCH)
+for _, id in ipairs(due) do
+  leave_indexes(id, redis.call('HGET', session_key(id), 'indexes'))
+  redis.call('DEL', session_key(id), history_key(id))
+  redis.call('ZREM', RETIRING, id)
+end
+
+local reply = {incarnation, #due == BATCH and 'more' or ''}
+for i = 3, #ARGV do
+  if redis.call('EXISTS', session_key(ARGV[i])) == 0 then reply[#reply + 1] = ARGV[i] end
+end
+return reply

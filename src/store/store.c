@@ -1,0 +1,210 @@
+#include "store/store.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "loop/json.h"
+#include "loop/log.h"
+#include "store/record.h"
+
+struct store_call {
+    void (*read)(const struct store_call *call, const struct redis_reply *reply,
+                 struct store_result *result);
+    store_done *done;
+    void *data;
+    struct request_key key;
+};
+
+static void on_reply(void *data, const struct redis_reply *reply) {
+    AUTO_FREE struct store_call *call = data;
+    struct store_result result = { .error = reply->error, .cursor = "" };
+    if (!reply->error.code && reply->count > 0)
+        call->read(call, reply, &result);
+    if (call->done)
+        call->done(call->data, &result);
+    for (size_t i = 0; result.records && i < result.count; i++)
+        session_record_done(&result.records[i]);
+    free(result.records);
+    json_decref(result.events);
+}
+
+static void run(struct redis *redis, enum script script, const struct strings *arguments,
+                struct store_call call) {
+    struct store_call *kept = NEW(struct store_call);
+    *kept = call;
+    redis_run(redis, script, arguments, on_reply, kept);
+}
+
+static void add_text(struct strings *arguments, const char *text) {
+    strings_push(arguments, xstrdup(text));
+}
+
+static void add_number(struct strings *arguments, uint64_t number) {
+    strings_push(arguments, xasprintf("%" PRIu64, number));
+}
+
+/* NULL becomes "". */
+static void add_json(struct strings *arguments, const json_t *value) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (value)
+        json_append(&text, value);
+    add_text(arguments, buffer_text(&text));
+}
+
+static void read_verdict(const struct store_call *call, const struct redis_reply *reply,
+                         struct store_result *result) {
+    result->superseded = text_equal(reply->values[0], "superseded");
+    result->missing = text_equal(reply->values[0], "missing");
+    if (!text_equal(reply->values[0], "repeat") || reply->count < 3)
+        return;
+    if (text_equal(reply->values[1], call->key.fingerprint))
+        result->repeat_of = reply->values[2];
+    else
+        wb_fail(&result->error, WB_CONFLICT,
+                "this Idempotency-Key was used for a different request");
+}
+
+void store_save(struct redis *redis, const struct store_write *write, store_done *done,
+                void *data) {
+    const struct session_record *record = write->record;
+    json_auto_t *encoded = record_encode(record);
+    json_auto_t *env = record_encode_env(record);
+    json_auto_t *indexes = record_indexes(record);
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, record->id);
+    add_number(&arguments, record->version);
+    add_text(&arguments, record->node);
+    add_text(&arguments, session_state_names[record->state]);
+    add_text(&arguments, end_reason_names[record->end_reason]);
+    add_number(&arguments, record->ended_at);
+    add_json(&arguments, encoded);
+    add_json(&arguments, env);
+    add_json(&arguments, indexes);
+    add_text(&arguments, write->witness);
+    add_text(&arguments, write->key->hash);
+    add_text(&arguments, write->key->fingerprint);
+    add_json(&arguments, write->on_create);
+    add_json(&arguments, write->on_change);
+    add_json(&arguments, write->on_update);
+    run(redis, SCRIPT_SAVE, &arguments,
+        (struct store_call){ read_verdict, done, data, *write->key });
+}
+
+void store_key(struct redis *redis, enum key_action action, const struct request_key *key,
+               const char *subject, store_done *done, void *data) {
+    static const char *const actions[] = { "recall", "remember", "forget" };
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, actions[action]);
+    add_text(&arguments, key->hash);
+    add_text(&arguments, key->fingerprint);
+    add_text(&arguments, subject);
+    run(redis, SCRIPT_REQUEST, &arguments, (struct store_call){ read_verdict, done, data, *key });
+}
+
+static void read_records(const struct store_call *call, const struct redis_reply *reply,
+                         struct store_result *result) {
+    (void)call;
+    result->cursor = reply->values[0];
+    result->records = xcalloc(reply->count / 2, sizeof *result->records);
+    for (const char *const *pair = reply->values + 1; pair + 1 < reply->values + reply->count;
+         pair += 2) {
+        if (record_decode(&result->records[result->count], pair[0], pair[1]) == 0)
+            result->count++;
+        else
+            log_error("a session's record is unreadable", "record", pair[0]);
+    }
+}
+
+void store_get(struct redis *redis, const char *id, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, id);
+    run(redis, SCRIPT_GET, &arguments,
+        (struct store_call){ .read = read_records, .done = done, .data = data });
+}
+
+void store_list(struct redis *redis, const struct store_query *query, store_done *done,
+                void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, query->cursor ? query->cursor : "");
+    add_number(&arguments, query->limit);
+    add_text(&arguments, query->node ? "env" : "");
+    strings_push(&arguments, query->state ? xasprintf("state:%s", query->state) : xstrdup("live"));
+    if (query->node)
+        strings_push(&arguments, xasprintf("node:%s", query->node));
+    for (size_t i = 0; i < query->labels.count; i++)
+        strings_push(&arguments, xasprintf("label:%s", query->labels.items[i]));
+    run(redis, SCRIPT_LIST, &arguments,
+        (struct store_call){ .read = read_records, .done = done, .data = data });
+}
+
+static void read_sweep(const struct store_call *call, const struct redis_reply *reply,
+                       struct store_result *result) {
+    (void)call;
+    result->incarnation = reply->values[0];
+    result->cursor = reply->values[1];
+    result->ids = reply->values + 2;
+    result->count = reply->count - 2;
+}
+
+void store_sweep(struct redis *redis, uint64_t ended_before, const struct strings *ids,
+                 store_done *done, void *data) {
+    char fresh_incarnation[STORE_INCARNATION_SIZE];
+    text_random(fresh_incarnation, sizeof fresh_incarnation - 1);
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, fresh_incarnation);
+    add_number(&arguments, ended_before);
+    strings_extend(&arguments, ids->items);
+    run(redis, SCRIPT_SWEEP, &arguments,
+        (struct store_call){ .read = read_sweep, .done = done, .data = data });
+}
+
+static void read_erase(const struct store_call *call, const struct redis_reply *reply,
+                       struct store_result *result) {
+    (void)call;
+    result->cursor = reply->values[0];
+    if (reply->count > 1)
+        wb_fail(&result->error, WB_CONFLICT, "other nodes have live sessions in this Redis");
+}
+
+void store_erase(struct redis *redis, const char *cursor, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, cursor);
+    run(redis, SCRIPT_ERASE, &arguments,
+        (struct store_call){ .read = read_erase, .done = done, .data = data });
+}
+
+static void read_events(const struct store_call *call, const struct redis_reply *reply,
+                        struct store_result *result) {
+    (void)call;
+    result->cursor = reply->values[0];
+    result->events = json_array();
+    for (size_t i = 1; i + 1 < reply->count; i += 2) {
+        json_t *event = json_pack("{ss}", "id", reply->values[i]);
+        json_object_update_new(event, json_loads(reply->values[i + 1], JSON_ALLOW_NUL, NULL));
+        json_array_append_new(result->events, event);
+    }
+}
+
+void store_announce(struct redis *redis, const json_t *events, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    size_t i;
+    const json_t *event;
+    json_array_foreach(events, i, event) {
+        const char *session = json_string_value(json_object_get(event, "session"));
+        add_text(&arguments, session ? session : "");
+        add_json(&arguments, event);
+    }
+    run(redis, SCRIPT_ANNOUNCE, &arguments,
+        (struct store_call){ .read = read_events, .done = done, .data = data });
+}
+
+void store_events(struct redis *redis, const char *session, const char *after, size_t limit,
+                  store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, session);
+    add_text(&arguments, after);
+    add_number(&arguments, limit);
+    run(redis, SCRIPT_EVENTS, &arguments,
+        (struct store_call){ .read = read_events, .done = done, .data = data });
+}

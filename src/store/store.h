@@ -1,0 +1,78 @@
+/* store.h: sessions, idempotency keys and events in Redis.
+ *
+ * Each call is one atomic script. Calls take effect, and end, in the order in which they were made.
+ * Arguments are copied. `done` runs exactly once, never inside the call, and may be NULL; its
+ * result lives until it returns. */
+#pragma once
+
+#include <jansson.h>
+
+#include "core/session.h"
+#include "store/redis.h"
+
+/* A store that was emptied is a new incarnation. */
+#define STORE_INCARNATION_SIZE 9
+
+/* Both in hex. An empty `hash` stands for no key. */
+struct request_key {
+    char hash[65];        /* of the client's key */
+    char fingerprint[65]; /* of the request that it came with */
+};
+
+struct store_result {
+    struct wb_error error;
+    /* If the key was used before, for the same request: what that one made. Nothing was written.
+     * For another request, the error is WB_CONFLICT. */
+    const char *repeat_of;
+    bool superseded; /* save: the stored record has ended, is newer, or is another node's */
+    bool missing;    /* save: the record was removed from the incarnation that witnessed it */
+    struct session_record *records; /* get, list; `done` may take their contents */
+    json_t *events;                 /* events */
+    const char *const *ids;         /* sweep: those that have no record */
+    size_t count;                   /* of records or ids */
+    const char *cursor;             /* where to go on; "" at the end of a list */
+    const char *incarnation;        /* sweep */
+};
+
+typedef void store_done(void *data, const struct store_result *result);
+
+struct store_write {
+    const struct session_record *record;
+    const char *witness;           /* the incarnation known to have held the record, or "" */
+    const struct request_key *key; /* taken along with a new record */
+    /* Events, each NULL for none: if the record is new, if its state is, and in any case. */
+    json_t *on_create, *on_change, *on_update;
+};
+
+void store_save(struct redis *redis, const struct store_write *write, store_done *done, void *data);
+/* Gives one record, without its env, or none. */
+void store_get(struct redis *redis, const char *id, store_done *done, void *data);
+
+struct store_query {
+    const char *state; /* NULL for all that have not ended */
+    const char *node;  /* NULL for any; only with this do the records come with their env */
+    struct strings labels;
+    const char *cursor;
+    size_t limit;
+};
+
+void store_list(struct redis *redis, const struct store_query *query, store_done *done, void *data);
+/* Removes a batch of sessions that ended before a time, and looks for the records of `ids`. The
+ * cursor is not empty while more are due. */
+void store_sweep(struct redis *redis, uint64_t ended_before, const struct strings *ids,
+                 store_done *done, void *data);
+/* Removes a batch of all keys, from cursor "0" until it is "0" again. WB_CONFLICT, and nothing is
+ * removed, while any session lives. */
+void store_erase(struct redis *redis, const char *cursor, store_done *done, void *data);
+
+enum key_action { KEY_RECALL, KEY_REMEMBER, KEY_FORGET };
+
+/* `subject` is the id of what the request makes. */
+void store_key(struct redis *redis, enum key_action action, const struct request_key *key,
+               const char *subject, store_done *done, void *data);
+
+/* `events` is an array. An event whose `session` is set also joins that session's history. */
+void store_announce(struct redis *redis, const json_t *events, store_done *done, void *data);
+/* `session` is "" for all. `after` is an event's id, or "now". */
+void store_events(struct redis *redis, const char *session, const char *after, size_t limit,
+                  store_done *done, void *data);
