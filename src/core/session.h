@@ -8,6 +8,7 @@
 
 #include "base/strings.h"
 
+#define SESSION_ID_PREFIX "s-"
 #define SESSION_ID_SIZE 32
 #define SESSION_NAME_SIZE 64
 

@@ -84,8 +84,8 @@ static void name_session(struct session_record *record) {
     last = stamp > last ? stamp : last + 1;
     char unique[15];
     text_random(unique, sizeof unique - 1);
-    (void)snprintf(record->id, sizeof record->id, "s-%014" PRIx64 "%s", last & ~(UINT64_MAX << 56),
-                   unique);
+    (void)snprintf(record->id, sizeof record->id, SESSION_ID_PREFIX "%014" PRIx64 "%s",
+                   last & ~(UINT64_MAX << 56), unique);
 }
 
 static int draft(struct engine *engine, struct claim_request *request,

@@ -66,8 +66,12 @@ void command_finished(struct session *session, const struct job_info *info) {
                        (double)info->duration_us / 1e6);
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
         if (info->caps_hit & WB_CAP_BIT(cap))
-            wb_metrics_add(metrics, WB_METRIC_CAP_HITS, WB_LABELS(wb_caps[cap].name), 1);
+            session_count_cap_hit(session, (enum wb_cap)cap);
     json_t *fields = json_pack("{ss}", "exec", command_id_format(info->id).text);
     json_object_update_new(fields, command_outcome(info));
     events_announce(session->engine, event_new("exec.finished", record, fields));
+}
+
+void session_count_cap_hit(struct session *session, enum wb_cap cap) {
+    wb_metrics_add(session->engine->metrics, WB_METRIC_CAP_HITS, WB_LABELS(wb_caps[cap].name), 1);
 }

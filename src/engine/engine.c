@@ -78,6 +78,10 @@ int engine_reload(struct engine *engine, struct config *config, struct wb_error 
     return 0;
 }
 
+const struct config *engine_config(const struct engine *engine) {
+    return engine->config;
+}
+
 int engine_check_ready(const struct engine *engine, struct wb_error *err) {
     if (engine->stopping)
         return wb_fail(err, WB_UNAVAILABLE, "the daemon is stopping");

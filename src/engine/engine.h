@@ -8,6 +8,8 @@
 #include "link/link.h"
 #include "store/store.h"
 
+#define DEFAULT_TENANT "default"
+
 struct engine;
 struct session;
 
@@ -30,6 +32,8 @@ void engine_close(struct engine *engine);
 
 /* Takes `config`. On failure nothing has changed. */
 int engine_reload(struct engine *engine, struct config *config, struct wb_error *err);
+/* Good until the next reload. */
+const struct config *engine_config(const struct engine *engine);
 /* Fails while no session can be created. */
 int engine_check_ready(const struct engine *engine, struct wb_error *err);
 
@@ -67,6 +71,7 @@ void engine_create(struct engine *engine, struct claim_request *request, struct 
 /* The client has left, so unless it can come back with its key, the claim is dropped. */
 void engine_abandon_create(struct engine_op *op);
 void engine_get(struct engine *engine, const char *id, struct engine_op *op);
+/* It has done with `change` when it returns. */
 void engine_update(struct engine *engine, const char *id, const struct session_change *change,
                    struct engine_op *op);
 /* Succeeds for a session that has ended or is unknown. While Redis is down, the end is recorded
@@ -80,6 +85,7 @@ void session_release(struct session *session); /* accepts NULL */
 const struct session_record *session_record(const struct session *session);
 /* Fails once the session has ended. Its channels then end with WB_ENDED. */
 struct link *session_link(struct session *session, struct wb_error *err);
+void session_count_cap_hit(struct session *session, enum wb_cap cap);
 
 /* The ids of clients' commands have this bit, and those of `start` and `ready` do not. */
 #define COMMAND_ID_BIT (UINT64_C(1) << 63)

@@ -9,7 +9,6 @@
 #include "engine/engine.h"
 #include "loop/timer.h"
 
-#define DEFAULT_TENANT "default"
 #define FIRST_EPOCH 1
 /* The incarnation of the store follows, so that an orphan can be told from a forgotten session. */
 #define SANDBOX_ID_PREFIX "sb-"

@@ -111,7 +111,7 @@ static void note_end(struct session *session, const char *detail) {
     if (record->end_reason == END_ORPHANED)
         wb_metrics_add(metrics, WB_METRIC_ORPHANS_REAPED, WB_LABELS(record->provider), 1);
     if (record->end_reason == END_EXPIRED)
-        wb_metrics_add(metrics, WB_METRIC_CAP_HITS, WB_LABELS(wb_caps[WB_CAP_LIFETIME].name), 1);
+        session_count_cap_hit(session, WB_CAP_LIFETIME);
     events_flush(session->engine); /* its commands' events come before that of its end */
 }
 

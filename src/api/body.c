@@ -1,0 +1,104 @@
+/* Bodies that are JSON, and the idempotency keys that come with them. */
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "api/call.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define MAX_BUFFERED (512 * MIB)
+#define MAX_KEY_LENGTH 255
+#define BOM "\xEF\xBB\xBF"
+
+static void hash_hex(char *out, const char *bytes, size_t size) {
+    unsigned char hash[SHA256_DIGEST_LENGTH];
+    text_hex(out, SHA256((const unsigned char *)bytes, size, hash), sizeof hash);
+}
+
+/* Of the meaning, so a retry may order or space its fields otherwise. */
+static void fingerprint(struct call *call) {
+    AUTO_FREE char *canonical = json_dumps(call->json, JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO_FREE char *request = xasprintf("%s %s", call->key_scope, canonical);
+    hash_hex(call->key.fingerprint, request, strlen(request));
+}
+
+static void parse(struct call *call) {
+    AUTO_BUFFER struct buffer body = buffer_take(&call->body);
+    if (text_starts(buffer_text(&body), BOM))
+        buffer_consume(&body, strlen(BOM));
+    json_error_t flaw;
+    call->json = strspn(buffer_text(&body), " \t\r\n") == body.size
+                     ? json_object()
+                     : json_loadb(body.data, body.size,
+                                  JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &flaw);
+    if (!call->json)
+        wb_fail(&call->body_error, WB_INVALID, "the body is not JSON: line %d, column %d: %s",
+                flaw.line, flaw.column, flaw.text);
+    else if (!json_is_object(call->json))
+        wb_fail(&call->body_error, WB_INVALID, "the body must be a JSON object");
+    else if (call->key_scope)
+        fingerprint(call);
+}
+
+static void on_parsed(struct call *call) {
+    if (!call->request)
+        call_free(call);
+    else if (call->body_error.code)
+        call_fail(call, &call->body_error);
+    else
+        call->after_body(call);
+}
+
+static int check_size(struct call *call, uint64_t size) {
+    if (size > call->body_limit)
+        return wb_fail(&call->body_error, WB_TOO_LARGE, "the body is larger than %s",
+                       unit_format(WB_UNIT_BYTES, call->body_limit).text);
+    /* Small requests go on, whatever the large ones do. */
+    if (size > 64 * KIB && call->api->buffered_bytes > MAX_BUFFERED)
+        return wb_fail(&call->body_error, WB_THROTTLED, "too many large requests are in flight");
+    return 0;
+}
+
+static void on_body(void *data, const char *bytes, size_t size) {
+    struct call *call = data;
+    if (check_size(call, call->body.size + size) < 0) {
+        call_fail(call, &call->body_error);
+        return;
+    }
+    buffer_append(&call->body, bytes, size);
+    call->body_bytes += size;
+    call->api->buffered_bytes += size;
+}
+
+static void on_end(void *data) {
+    struct call *call = data;
+    call_watch(call);
+    call_offload(call, call->body.size, parse, on_parsed);
+}
+
+static int read_key(struct call *call) {
+    const char *key = http_header(call->request, "Idempotency-Key");
+    if (!key || !text_equal(http_method(call->request), "POST"))
+        return 0;
+    if (!*key || strlen(key) > MAX_KEY_LENGTH)
+        return wb_fail(&call->body_error, WB_INVALID, "an Idempotency-Key has 1 to %d characters",
+                       MAX_KEY_LENGTH);
+    AUTO_FREE char *scoped = xasprintf(DEFAULT_TENANT " %s", key);
+    hash_hex(call->key.hash, scoped, strlen(scoped));
+    call->key_scope = xstrdup(http_path(call->request));
+    return 0;
+}
+
+void call_read_json(struct call *call, size_t limit, call_step *next) {
+    static const struct http_events events = { .body = on_body,
+                                               .end = on_end,
+                                               .aborted = call_client_left };
+    call->body_limit = limit;
+    call->after_body = next;
+    call->on_left = call_free;
+    if (read_key(call) < 0 || check_size(call, http_content_length(call->request)) < 0)
+        call_fail(call, &call->body_error);
+    else
+        http_watch(call->request, &events, call);
+}

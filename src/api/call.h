@@ -1,0 +1,79 @@
+/* call.h: one request on its way through a front door.
+ *
+ * A call outlives its client: when that leaves, `request` becomes NULL, and whatever the call waits
+ * for still finds it. It ends with exactly one of call_reply, call_fail and call_free. */
+#pragma once
+
+#include "api/api.h"
+
+#define JSON_TYPE "application/json"
+#define EVENT_STREAM_TYPE "text/event-stream"
+/* A quiet event stream gets a comment this often, so that proxies keep it open. */
+#define HEARTBEAT_MS 15000
+
+struct follower;
+
+struct api {
+    uv_loop_t *loop;
+    struct engine *engine;
+    const char *token;
+    size_t buffered_bytes; /* of all bodies that are held whole */
+    struct follower *followers;
+};
+
+struct call;
+typedef void call_step(struct call *call);
+
+struct call {
+    struct api *api;
+    struct http_request *request;
+    char session_id[SESSION_ID_SIZE];
+    uint64_t exec_id;
+
+    /* From call_read_json. */
+    json_t *json;
+    struct request_key key;
+
+    struct engine_op op;
+    struct session *session; /* from call_use_session */
+
+    /* The handler's, and all optional. */
+    void *state;
+    void (*free_state)(void *state);
+    call_step *on_left; /* may end the call, unless something else still waits to */
+    call_step *on_drained;
+
+    /* Private. */
+    call_step *next, *work, *after_body;
+    struct buffer body;
+    size_t body_limit, body_bytes;
+    char *key_scope;
+    struct wb_error body_error;
+};
+
+struct call *call_new(struct api *api, struct http_request *request);
+/* The request must have been answered, or have gone. */
+void call_free(struct call *call);
+/* Takes `body`, which is NULL for none. */
+void call_reply(struct call *call, int status, json_t *body);
+/* Takes the bytes. */
+void call_reply_bytes(struct call *call, int status, const char *type, struct buffer *body);
+void call_fail(struct call *call, const struct wb_error *error);
+/* For a refusal that no wb_code stands for. */
+void call_refuse(struct call *call, int status, const char *code, const char *message);
+/* Ends a reply that was begun: whole, or visibly cut off. */
+void call_finish_stream(struct call *call, bool whole);
+
+int call_authenticate(const struct call *call, struct wb_error *err);
+void call_add_header(struct call *call, const char *name, const char *value);
+bool call_wants_events(const struct call *call);
+/* A handler that watches the request itself passes on `aborted`, and may hand the watch back. */
+void call_watch(struct call *call);
+void call_client_left(void *call);
+
+/* Reads the body as a JSON object of at most `limit` bytes, with its Idempotency-Key. */
+void call_read_json(struct call *call, size_t limit, call_step *next);
+/* Holds the running session that the path names. `next` runs even if the client has left. */
+void call_use_session(struct call *call, call_step *next);
+/* Runs `work`, on a worker if it handles many `bytes`, and then `next`. */
+void call_offload(struct call *call, size_t bytes, call_step *work, call_step *next);

@@ -1,0 +1,51 @@
+/* exec.h: a call about one command. exec_requests.c reads what is asked, exec.c asks the agent, and
+ * exec_output.c shows what comes back. */
+#pragma once
+
+#include "api/call.h"
+#include "loop/timer.h"
+
+struct exec {
+    struct call *call;
+    uint64_t id;
+    struct view view;
+    bool base64, streaming;
+
+    /* What is asked. `act` opens the channel, and is skipped for a repeat of an idempotency key. */
+    struct channel *(*act)(struct exec *exec, struct wb_error *err);
+    bool starts, background;
+    struct job_spec spec;
+    struct strings argv, env;
+    uint64_t if_generation;
+    struct buffer input;
+    bool close_input;
+    int signal;
+
+    /* How it goes. */
+    struct channel *channel;
+    bool key_taken, repeated, opened;
+    struct timer *heartbeat; /* set once an event stream has begun */
+    struct job_info info;
+    enum end_reason cut_short_by;
+    struct exec_stream {
+        struct buffer bytes; /* all so far; in a stream, only half a character */
+        uint64_t next;       /* the offset after them */
+    } streams[STREAM_COUNT];
+    uint64_t dropped, generation, began_us;
+    struct buffer reply;
+};
+
+extern const struct channel_events exec_events;
+
+/* It lives as long as the call. */
+struct exec *exec_new(struct call *call);
+/* Carries out what was read, and ends the call. */
+void exec_perform(struct exec *exec);
+
+void exec_begin_stream(struct exec *exec);
+void exec_show_output(struct exec *exec, int stream, uint64_t offset, const char *bytes,
+                      size_t size);
+/* Shows `info` with whatever output was collected, and ends the call. */
+void exec_show_result(struct exec *exec);
+/* An Exec with empty output. */
+json_t *exec_summary(const struct job_info *info, uint64_t generation);

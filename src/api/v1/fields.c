@@ -1,0 +1,166 @@
+#include "api/v1/fields.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "loop/json.h"
+
+#define DEFAULT_PAGE 100
+#define MAX_PAGE 1000
+
+json_t *field(const json_t *object, const char *name) {
+    json_t *value = json_object_get(object, name);
+    return json_is_null(value) ? NULL : value;
+}
+
+int field_check_name(const char *kind, const char *name, const char *const *known,
+                     struct wb_error *err) {
+    if (text_index(name, known) >= 0)
+        return 0;
+    const char *nearest = text_nearest(name, known);
+    if (!nearest)
+        return wb_fail(err, WB_INVALID, "unknown %s \"%.100s\"; none is taken here", kind, name);
+    return wb_fail(err, WB_INVALID, "unknown %s \"%.100s\"; the nearest is \"%s\"", kind, name,
+                   nearest);
+}
+
+int fields_check(json_t *object, const char *const *known, struct wb_error *err) {
+    if (!json_is_object(object))
+        return wb_fail(err, WB_INVALID, "it must be an object");
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        if (field_check_name("field", json_object_iter_key(at), known, err) < 0)
+            return -1;
+    return 0;
+}
+
+static bool is_nothing(const json_t *value) {
+    return !value || json_is_null(value) || json_is_false(value) ||
+           (json_is_array(value) && json_array_size(value) == 0) ||
+           text_index(json_string_value(value), NAMES("never", "none")) >= 0;
+}
+
+static bool asks_nothing(json_t *value) {
+    const char *name;
+    json_t *member;
+    json_object_foreach(value, name, member)
+        if (!is_nothing(member))
+            return false;
+    return json_is_object(value) || is_nothing(value);
+}
+
+int fields_refuse_unbuilt(const json_t *object, const char *const *names, struct wb_error *err) {
+    for (; *names; names++)
+        if (!asks_nothing(field(object, *names)))
+            return wb_fail(err, WB_UNSUPPORTED, "%s: not supported by this version", *names);
+    return 0;
+}
+
+int field_check_text(const json_t *value, struct wb_error *err) {
+    if (!json_is_string(value))
+        return wb_fail(err, WB_INVALID, "it must be a string");
+    if (strlen(json_string_value(value)) != json_string_length(value))
+        return wb_fail(err, WB_INVALID, "it must not hold a NUL");
+    if (json_string_length(value) > MAX_ARGUMENT_BYTES)
+        return wb_fail(err, WB_TOO_LARGE,
+                       "it must be shorter than 128KiB; pass more as a file or as stdin");
+    return 0;
+}
+
+int field_text(const json_t *object, const char *name, const char **text, struct wb_error *err) {
+    const json_t *value = field(object, name);
+    if (value && field_check_text(value, err) < 0)
+        return wb_explain(err, "%s", name);
+    if (value)
+        *text = json_string_value(value);
+    return 0;
+}
+
+int field_flag(const json_t *object, const char *name, bool *flag, struct wb_error *err) {
+    const json_t *value = field(object, name);
+    if (value && !json_is_boolean(value))
+        return wb_fail(err, WB_INVALID, "%s: it must be true or false", name);
+    if (value)
+        *flag = json_is_true(value);
+    return 0;
+}
+
+int field_quantity(const json_t *object, const char *name, enum wb_unit unit, uint64_t min,
+                   uint64_t max, uint64_t *value, struct wb_error *err) {
+    const json_t *given = field(object, name);
+    if (!given)
+        return 0;
+    char number[32];
+    const char *text = number;
+    if (json_is_number(given))
+        (void)snprintf(number, sizeof number, "%.15g", json_number_value(given));
+    else if (!json_is_string(given))
+        return wb_fail(err, WB_INVALID, "%s: it must be a number or a string", name);
+    else if (field_text(object, name, &text, err) < 0)
+        return -1;
+    return unit_parse(unit, text, min, max, value, err) < 0 ? wb_explain(err, "%s", name) : 0;
+}
+
+struct pair_rules {
+    const char *field;
+    size_t count, name_bytes, pair_bytes, total_bytes;
+};
+
+static int check_pair(const struct pair_rules *rules, const char *name, const json_t *value,
+                      struct wb_error *err) {
+    if (!*name || strchr(name, '=') || strlen(name) > rules->name_bytes)
+        return wb_fail(err, WB_INVALID, "a name has 1 to %zu bytes, and no \"=\"",
+                       rules->name_bytes);
+    if (field_check_text(value, err) < 0)
+        return -1;
+    if (strlen(name) + 1 + json_string_length(value) > rules->pair_bytes)
+        return wb_fail(err, WB_TOO_LARGE, "NAME=VALUE is longer than %zu bytes", rules->pair_bytes);
+    return 0;
+}
+
+static int read_pairs(const json_t *object, const struct pair_rules *rules, struct strings *pairs,
+                      struct wb_error *err) {
+    json_t *given = field(object, rules->field), *value;
+    if (given && !json_is_object(given))
+        return wb_fail(err, WB_INVALID, "%s: it must be an object of strings", rules->field);
+    if (json_object_size(given) > rules->count)
+        return wb_fail(err, WB_TOO_LARGE, "%s: more than %zu entries", rules->field, rules->count);
+    size_t total = 0;
+    const char *name;
+    json_object_foreach(given, name, value) {
+        if (check_pair(rules, name, value, err) < 0)
+            return wb_explain(err, "%s.%.100s", rules->field, name);
+        total += strlen(name) + json_string_length(value);
+    }
+    if (total > rules->total_bytes)
+        return wb_fail(err, WB_TOO_LARGE, "%s: larger than %s in all", rules->field,
+                       unit_format(WB_UNIT_BYTES, rules->total_bytes).text);
+    *pairs = json_to_pairs(given);
+    return 0;
+}
+
+int field_env(const json_t *object, struct strings *env, struct wb_error *err) {
+    static const struct pair_rules rules = { "env", 1024, 1024, MAX_ARGUMENT_BYTES, 256 * KIB };
+    return read_pairs(object, &rules, env, err);
+}
+
+int field_labels(const json_t *object, struct strings *labels, struct wb_error *err) {
+    static const struct pair_rules rules = { "labels", MAX_LABELS, 256, KIB, 8 * KIB };
+    return read_pairs(object, &rules, labels, err);
+}
+
+int query_number(const struct call *call, const char *name, uint64_t min, uint64_t max,
+                 uint64_t *value, struct wb_error *err) {
+    const char *text = http_query(call->request, name);
+    if (text && unit_parse(WB_UNIT_COUNT, text, min, max, value, err) < 0)
+        return wb_explain(err, "%s", name);
+    return 0;
+}
+
+int query_page_size(const struct call *call, size_t *size, struct wb_error *err) {
+    uint64_t value = DEFAULT_PAGE;
+    int outcome = query_number(call, "limit", 1, MAX_PAGE, &value, err);
+    *size = value;
+    return outcome;
+}

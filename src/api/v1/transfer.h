@@ -1,0 +1,39 @@
+/* transfer.h: a file operation in the sandbox, joined to a request. */
+#pragma once
+
+#include <openssl/evp.h>
+
+#include "api/call.h"
+#include "archive/converter.h"
+
+struct transfer;
+
+struct transfer_kind {
+    const char *operation; /* of files/files.h */
+    bool of_folder;        /* so `path` defaults to the workspace */
+    bool uploads;
+    /* Runs just before the operation starts. Optional, like the next two. */
+    int (*begin)(struct transfer *transfer, struct wb_error *err);
+    void (*output)(struct transfer *transfer, const char *bytes, size_t size);
+    void (*drained)(struct transfer *transfer);
+    void (*succeeded)(struct transfer *transfer);
+};
+
+struct transfer {
+    struct call *call;
+    const struct transfer_kind *kind;
+    struct channel *channel;     /* NULL once the operation has ended */
+    struct converter *converter; /* NULL without one, and once it is done */
+    struct buffer complaint;
+    bool replying; /* the head has been sent */
+
+    EVP_MD_CTX *hash;
+    uint64_t size;
+    bool body_ended;
+    struct buffer listing;
+    struct wb_error listing_error;
+};
+
+void transfer_start(struct call *call, const struct transfer_kind *kind);
+/* Kills the operation, and ends the call. */
+void transfer_fail(struct transfer *transfer, const struct wb_error *why);

@@ -1,0 +1,194 @@
+#include "cli/daemon.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "api/api.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/daemon_state.h"
+#include "loop/log.h"
+#include "providers/providers.h"
+
+static const int signal_numbers[] = { SIGTERM, SIGINT, SIGHUP };
+
+struct daemon {
+    const char *config_path;
+    uv_loop_t loop;
+    uv_signal_t signals[COUNT_OF(signal_numbers)];
+    struct config *config; /* until the engine takes it */
+    struct daemon_state state;
+    struct engine *engine;
+    struct api *api;
+    struct http_server *server, *metrics_server;
+    bool stop_due, reload_due;
+};
+
+static void on_signal(uv_signal_t *handle, int number) {
+    struct daemon *daemon = handle->data;
+    if (number == SIGHUP) {
+        daemon->reload_due = true;
+        return;
+    }
+    daemon->stop_due = true;
+    (void)uv_signal_stop(handle); /* so that a second one ends the process at once */
+}
+
+/* Each sandbox costs a descriptor, and destroying one keeps a worker waiting for the kernel. */
+static void prepare_process(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &files);
+    }
+    (void)setenv("UV_THREADPOOL_SIZE", "16", false);
+    (void)signal(SIGPIPE, SIG_IGN);
+}
+
+static int daemon_open(struct daemon *daemon, const char *config_path, struct wb_error *err) {
+    prepare_process();
+    *daemon = (struct daemon){ .config_path = config_path, .state = { .folder = -1, .lock = -1 } };
+    if (uv_loop_init(&daemon->loop) < 0)
+        abort();
+    log_start();
+    daemon->config = config_load(config_path, err);
+    return daemon->config ? daemon_state_open(&daemon->state, daemon->config, err) : -1;
+}
+
+static int open_engine(struct daemon *daemon, bool purging, struct wb_error *err) {
+    struct engine_options options = { .loop = &daemon->loop,
+                                      .node = daemon->state.node,
+                                      .deployment = daemon->state.deployment,
+                                      .open_provider = providers_open,
+                                      .purging = purging };
+    struct config *config = daemon->config;
+    daemon->config = NULL;
+    daemon->engine = engine_open(&options, config, err);
+    return daemon->engine ? 0 : -1;
+}
+
+static void close_ports(struct daemon *daemon) {
+    if (daemon->server)
+        http_close(daemon->server);
+    if (daemon->metrics_server)
+        http_close(daemon->metrics_server);
+    daemon->server = daemon->metrics_server = NULL;
+}
+
+static int open_ports(struct daemon *daemon, const struct config *config, struct wb_error *err) {
+    struct http_options options = { .address = config->listen,
+                                    .handle = api_serve,
+                                    .data = daemon->api };
+    daemon->server = http_listen(&daemon->loop, &options, err);
+    if (!daemon->server)
+        return wb_explain(err, "listen");
+    if (!config->metrics_listen)
+        return 0;
+    options.address = config->metrics_listen;
+    options.handle = api_serve_metrics;
+    daemon->metrics_server = http_listen(&daemon->loop, &options, err);
+    return daemon->metrics_server ? 0 : wb_explain(err, "metrics_listen");
+}
+
+static int daemon_close(struct daemon *daemon, int outcome, const struct wb_error *err) {
+    if (daemon->server)
+        (void)daemon_state_publish(&daemon->state, NULL, NULL);
+    close_ports(daemon);
+    if (daemon->engine)
+        engine_close(daemon->engine);
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+        if (daemon->signals[i].data)
+            uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+    (void)uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    (void)uv_loop_close(&daemon->loop);
+    api_free(daemon->api);
+    config_free(daemon->config);
+    daemon_state_done(&daemon->state);
+    log_stop();
+    if (outcome < 0)
+        (void)fprintf(stderr, "warmbox: %s\n", err->message);
+    return outcome < 0;
+}
+
+static void log_warnings(const struct config *config) {
+    for (size_t i = 0; i < config->warnings.count; i++)
+        log_warn("a setting needs attention", "detail", config->warnings.items[i]);
+}
+
+/* A client cannot connect to the address that stands for all. */
+static char *local_url(const char *address) {
+    if (text_starts(address, "0.0.0.0:"))
+        return xasprintf("http://127.0.0.1%s", strrchr(address, ':'));
+    if (text_starts(address, "[::]:"))
+        return xasprintf("http://[::1]%s", strrchr(address, ':'));
+    return xasprintf("http://%s", address);
+}
+
+static int announce(struct daemon *daemon, struct wb_error *err) {
+    const struct config *config = engine_config(daemon->engine);
+    AUTO_FREE char *url = local_url(http_address(daemon->server));
+    if (daemon_state_publish(&daemon->state, url, err) < 0)
+        return -1;
+    log_warnings(config);
+    log_info("serving", "version", WARMBOX_VERSION, "listen", http_address(daemon->server),
+             "metrics_listen", daemon->metrics_server ? http_address(daemon->metrics_server) : NULL,
+             "state_dir", config->state_dir, "node", daemon->state.node);
+    (void)printf("warmbox is ready at %s. Try: warmbox run -- python3 -c 'print(6*7)'\n", url);
+    (void)fflush(stdout);
+    return 0;
+}
+
+/* The ports are tried first, so that one in use stops start-up before anything has been started.
+ * They are opened for good only when requests can be served. */
+static int start(struct daemon *daemon, struct wb_error *err) {
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++) {
+        (void)uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        (void)uv_signal_start(&daemon->signals[i], on_signal, signal_numbers[i]);
+    }
+    int tried = open_ports(daemon, daemon->config, err);
+    close_ports(daemon);
+    if (tried < 0 || open_engine(daemon, false, err) < 0)
+        return -1;
+    daemon->api = api_new(&daemon->loop, daemon->engine, daemon->state.token);
+    return open_ports(daemon, engine_config(daemon->engine), err) < 0 ? -1 : announce(daemon, err);
+}
+
+static void reload(struct daemon *daemon) {
+    struct wb_error err;
+    struct config *config = config_load(daemon->config_path, &err);
+    daemon->reload_due = false;
+    if (!config || engine_reload(daemon->engine, config, &err) < 0) {
+        log_error("reload failed, and nothing has changed", "error", err.message);
+        return;
+    }
+    log_warnings(config);
+    log_info("reloaded");
+}
+
+int daemon_serve(const char *config_path) {
+    struct daemon daemon;
+    struct wb_error err;
+    if (daemon_open(&daemon, config_path, &err) < 0 || start(&daemon, &err) < 0)
+        return daemon_close(&daemon, -1, &err);
+    while (!daemon.stop_due) {
+        if (daemon.reload_due)
+            reload(&daemon);
+        (void)uv_run(&daemon.loop, UV_RUN_ONCE);
+    }
+    log_info("stopping; running sessions are left to be adopted");
+    return daemon_close(&daemon, 0, &err);
+}
+
+int daemon_purge(const char *config_path) {
+    struct daemon daemon;
+    struct wb_error err;
+    size_t ended;
+    if (daemon_open(&daemon, config_path, &err) < 0 || open_engine(&daemon, true, &err) < 0 ||
+        engine_purge(daemon.engine, &ended, &err) < 0)
+        return daemon_close(&daemon, -1, &err);
+    (void)printf("Purged. Sessions ended: %zu.\n", ended);
+    return daemon_close(&daemon, 0, &err);
+}

@@ -1,0 +1,107 @@
+#include "cli/daemon_state.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define MAX_LINE 1024
+#define MIN_TOKEN_LENGTH 8
+
+/* A record lock, unlike flock, is never inherited, and can name its holder. */
+static int take_lock(struct daemon_state *state, const char *path, struct wb_error *err) {
+    struct flock lock = { .l_type = F_WRLCK };
+    state->lock = openat(state->folder, "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (state->lock >= 0 && fcntl(state->lock, F_SETLK, &lock) == 0)
+        return 0;
+    if (state->lock < 0 || (errno != EAGAIN && errno != EACCES) ||
+        fcntl(state->lock, F_GETLK, &lock) < 0)
+        return wb_fail(err, WB_SYSTEM,
+                       "cannot lock %s (%s): set state_dir to a folder of this user's", path,
+                       strerror(errno));
+    return wb_fail(err, WB_CONFLICT,
+                   "another warmbox daemon (pid %d) uses the state folder %s: stop it, or set "
+                   "another state_dir",
+                   lock.l_pid, path);
+}
+
+/* A file of one word, as any editor saves it. */
+static char *read_word(int folder, const char *name, size_t min, size_t max, struct wb_error *err) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (file_read(folder, name, MAX_LINE, &text) < 0) {
+        wb_fail_errno(err, "cannot read %s", name);
+        return NULL;
+    }
+    const char *word = text.data + (text_starts(text.data, "\xEF\xBB\xBF") ? 3 : 0);
+    word += strspn(word, " \t\r\n");
+    size_t length = 0;
+    while (isgraph((unsigned char)word[length]))
+        length++;
+    const char *end = word + length + strspn(word + length, " \t\r\n");
+    if (length >= min && length <= max && end == text.data + text.size)
+        return xstrndup(word, length);
+    wb_fail(err, WB_INVALID, "%s must hold one word of %zu to %zu ASCII characters", name, min,
+            max);
+    return NULL;
+}
+
+/* Written at the first start, as a prefix and random hex digits. */
+static char *kept_word(const struct daemon_state *state, const char *name, const char *prefix,
+                       size_t digits, size_t max, struct wb_error *err) {
+    if (faccessat(state->folder, name, F_OK, 0) < 0) {
+        char random[65];
+        text_random(random, digits);
+        AUTO_FREE char *line = xasprintf("%s%s\n", prefix, random);
+        if (file_replace(state->folder, name, line, 0600) < 0) {
+            wb_fail_errno(err, "cannot write %s", name);
+            return NULL;
+        }
+    }
+    return read_word(state->folder, name, MIN_TOKEN_LENGTH, max, err);
+}
+
+int daemon_state_open(struct daemon_state *state, const struct config *config,
+                      struct wb_error *err) {
+    const char *path = config->state_dir;
+    *state = (struct daemon_state){ .folder = folder_open(AT_FDCWD, path, 0700), .lock = -1 };
+    if (state->folder < 0)
+        return wb_fail(err, WB_SYSTEM,
+                       "cannot open %s (%s): set state_dir to a folder of this user's", path,
+                       strerror(errno));
+    if (take_lock(state, path, err) < 0)
+        return -1;
+    if (config->token_file &&
+        !(state->token = read_word(AT_FDCWD, config->token_file, MIN_TOKEN_LENGTH, MAX_LINE, err)))
+        return wb_explain(err, "token_file");
+    if (!(state->deployment = kept_word(state, "deployment", "", 16, 16, err)) ||
+        !(state->node = config->node
+                            ? xstrdup(config->node)
+                            : kept_word(state, "node", "n-", 8, CONFIG_NAME_SIZE - 1, err)) ||
+        (!state->token && !(state->token = kept_word(state, "token", "", 64, MAX_LINE, err))))
+        return wb_explain(err, "%s", path);
+    return daemon_state_publish(state, NULL, err);
+}
+
+int daemon_state_publish(const struct daemon_state *state, const char *url, struct wb_error *err) {
+    if (!url) {
+        (void)unlinkat(state->folder, "url", 0);
+        return 0;
+    }
+    AUTO_FREE char *line = xasprintf("%s\n", url);
+    return file_replace(state->folder, "url", line, 0600) < 0
+               ? wb_fail_errno(err, "cannot write the file url")
+               : 0;
+}
+
+void daemon_state_done(struct daemon_state *state) {
+    fd_release(&state->lock);
+    fd_release(&state->folder);
+    free(state->deployment);
+    free(state->node);
+    free(state->token);
+}
