@@ -34,7 +34,7 @@ warmbox_library(src/config  USES base PkgConfig::yaml PkgConfig::jansson PkgConf
 warmbox_library(src/http    USES loop llhttp PkgConfig::curl)
 warmbox_library(src/link    USES loop wire)
 warmbox_library(src/archive USES loop wire PkgConfig::archive)
-warmbox_library(src/store   USES loop core config PkgConfig::hiredis PkgConfig::curl)
+warmbox_library(src/store   USES loop core config PkgConfig::hiredis)
 warmbox_library(metrics     USES base)
 warmbox_library(providers   USES loop config wire PkgConfig::seccomp)
 warmbox_library(src/engine  USES core store link config metrics)

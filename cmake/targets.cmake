@@ -8,10 +8,6 @@ function(warmbox_library folder)
     cmake_path(GET folder FILENAME name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
     list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-    if(NOT sources) # BOOTSTRAP
-        file(TOUCH ${PROJECT_BINARY_DIR}/empty.c) # BOOTSTRAP
-        set(sources ${PROJECT_BINARY_DIR}/empty.c) # BOOTSTRAP
-    endif() # BOOTSTRAP
     set(view ${PROJECT_BINARY_DIR}/headers/${name})
     file(MAKE_DIRECTORY ${view})
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${name} SYMBOLIC)

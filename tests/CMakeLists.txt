@@ -20,8 +20,6 @@ foreach(unit IN LISTS units)
     warmbox_test(test-${unit} unit/${unit} ${unit})
 endforeach()
 
-foreach(folder conformance e2e bench)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt) # BOOTSTRAP
-    add_subdirectory(${folder})
-    endif() # BOOTSTRAP
-endforeach()
+add_subdirectory(conformance)
+add_subdirectory(e2e)
+add_subdirectory(bench)

@@ -15,20 +15,6 @@
 #include "base/units.h"
 #include "config/setting.h"
 
-struct config_list config_list_new(void) {
-    return (struct config_list){ .items = NEW(char *) };
-}
-
-void config_list_add(struct config_list *list, char *item) {
-    struct strings grown = { list->items, list->count };
-    strings_push(&grown, item);
-    *list = (struct config_list){ grown.items, grown.count };
-}
-
-void config_list_done(struct config_list *list) {
-    strings_done(&(struct strings){ list->items, list->count });
-}
-
 char *config_default_state_dir(void) {
     if (geteuid() == 0)
         return xstrdup(CONFIG_SYSTEM_STATE_DIR);
@@ -86,7 +72,6 @@ static void finish_error(struct wb_error *err, const char *path) {
 static struct config *parse(const struct buffer *yaml, const char *path, const char *folder,
                             struct wb_error *err) {
     struct config *config = NEW(struct config);
-    config->warnings = config_list_new();
     config->state_dir = config_default_state_dir();
     struct reader reader = { path, folder, &config->warnings, err };
     struct node *root = document_parse(yaml, err);
@@ -124,8 +109,8 @@ static void template_done(struct template_config *template) {
     free(template->name);
     free(template->start);
     free(template->ready);
-    config_list_done(&template->providers);
-    config_list_done(&template->env);
+    strings_done(&template->providers);
+    strings_done(&template->env);
 }
 
 void config_free(struct config *config) {
@@ -135,7 +120,7 @@ void config_free(struct config *config) {
         provider_done(&config->providers[i]);
     for (size_t i = 0; i < config->template_count; i++)
         template_done(&config->templates[i]);
-    config_list_done(&config->warnings);
+    strings_done(&config->warnings);
     free(config->providers);
     free(config->templates);
     free(config->listen);

@@ -9,17 +9,13 @@
 #include <warmbox/limits.h>
 
 #include "base/buffer.h"
+#include "base/strings.h"
 
 /* Names of templates, providers and nodes: letters, digits, '.', '_' and '-', starting with a
  * letter or digit, and shorter than this. */
 #define CONFIG_NAME_SIZE 64
 #define CONFIG_MAX_TEMPLATE_PROVIDERS 8
 #define CONFIG_SYSTEM_STATE_DIR "/var/lib/warmbox"
-
-struct config_list {
-    char **items; /* NULL-terminated; never NULL itself */
-    size_t count;
-};
 
 enum provider_storage { STORAGE_AUTO, STORAGE_DISK, STORAGE_MEMORY };
 
@@ -34,10 +30,10 @@ struct provider_config {
 
 struct template_config {
     char *name;
-    struct config_list providers; /* in order of preference; each is in config.providers */
-    char *start, *ready;          /* NULL when absent */
+    struct strings providers; /* in order of preference; each is in config.providers */
+    char *start, *ready;      /* NULL when absent */
     uint64_t start_timeout_ms;
-    struct config_list env; /* "NAME=value", sorted */
+    struct strings env; /* "NAME=value", sorted */
     uint64_t pool_min, pool_max;
     uint64_t pool_max_starting; /* refills in flight at once */
     struct wb_limits limits;
@@ -68,7 +64,7 @@ struct config {
     size_t provider_count;
     struct template_config *templates;
     size_t template_count;
-    struct config_list warnings; /* for the caller to show */
+    struct strings warnings; /* for the caller to show */
 };
 
 /* Reads a file, or gives the defaults for a NULL path. An error starts with "PATH:LINE: ". */

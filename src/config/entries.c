@@ -119,9 +119,7 @@ static int add_template(struct reader *reader, struct config *config, const char
     config->templates =
         xrealloc(config->templates, (config->template_count + 1) * sizeof *config->templates);
     struct template_config *template = &config->templates[config->template_count++];
-    *template = (struct template_config){ .name = xstrdup(name),
-                                          .providers = config_list_new(),
-                                          .env = config_list_new() };
+    *template = (struct template_config){ .name = xstrdup(name) };
     settings_apply_defaults(reader, template_settings, template);
     if (settings_read(reader, template_settings, node, template) < 0 ||
         resolve_pool(reader, template, node_get(node, "pool")) < 0)
@@ -153,7 +151,7 @@ static int refuse_provider(struct reader *reader, const struct config *config,
 }
 
 static int check_providers(struct reader *reader, const struct config *config,
-                           const struct config_list *names, const struct node *node) {
+                           const struct strings *names, const struct node *node) {
     if (names->count == 0 || names->count > CONFIG_MAX_TEMPLATE_PROVIDERS)
         return node_fail(node, reader->err, "expected 1 to %d providers",
                          CONFIG_MAX_TEMPLATE_PROVIDERS);
@@ -185,7 +183,7 @@ static int resolve_providers(struct reader *reader, const struct node *root,
     if (!only)
         return node_fail(node_get(root, "providers"), reader->err,
                          "none is named native, so set templates.%s.providers", template->name);
-    config_list_add(&template->providers, xstrdup(only->name));
+    strings_push(&template->providers, xstrdup(only->name));
     return 0;
 }
 

@@ -83,7 +83,7 @@ int read_section(struct reader *reader, const struct setting *setting, const str
 void reader_warn(struct reader *reader, const struct node *node, const char *text) {
     AUTO_BUFFER struct buffer place = { 0 };
     node_locate(&place, node);
-    config_list_add(reader->warnings, xasprintf("%s:%s%s", reader->path, place.data, text));
+    strings_push(reader->warnings, xasprintf("%s:%s%s", reader->path, place.data, text));
 }
 
 int read_unsupported(struct reader *reader, const struct setting *setting, const struct node *node,

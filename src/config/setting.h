@@ -11,7 +11,7 @@
 struct reader {
     const char *path;   /* of the file, as given */
     const char *folder; /* absolute; where relative paths start */
-    struct config_list *warnings;
+    struct strings *warnings;
     struct wb_error *err;
 };
 
@@ -53,7 +53,7 @@ setting_reader read_unsupported, read_ineffective;
 setting_reader read_quantity, read_cap;
 /* a string, */
 setting_reader read_script, read_name, read_path, read_address, read_address_or_off, read_redis_url;
-/* a config_list, */
+/* a list of strings, */
 setting_reader read_names, read_env;
 /* the type of the field that they are named after, */
 setting_reader read_fsync, read_storage, read_unenforced;
@@ -71,6 +71,3 @@ setting_reader read_providers, read_templates, read_provider_type;
 int entries_resolve(struct reader *reader, const struct node *root, struct config *config);
 
 /* config.c */
-struct config_list config_list_new(void);
-void config_list_add(struct config_list *list, char *item); /* takes `item` */
-void config_list_done(struct config_list *list);

@@ -1,7 +1,6 @@
 /* Reads single values, and lists of them. */
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <curl/curl.h>
 #include <limits.h>
 #include <string.h>
 #include <utlist.h>
@@ -9,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/redis_address.h"
 #include "config/setting.h"
 
 #define DIGITS "0123456789"
@@ -168,35 +168,16 @@ int read_address_or_off(struct reader *reader, const struct setting *setting,
     return read_address(reader, setting, node, field);
 }
 
-static bool has_scheme(const char *url, const char *scheme) {
-    return strncasecmp(url, scheme, strlen(scheme)) == 0;
-}
-
-/* Says what is wrong without quoting any of the URL, which may hold a password. */
-static const char *redis_url_fault(const char *text) {
-    if (has_scheme(text, "rediss://"))
-        return "TLS is not supported by this version";
-    if (has_scheme(text, "unix://") || has_scheme(text, "redis+unix://"))
-        return strstr(text, ":///") || strstr(text, "@/")
-                   ? NULL
-                   : "expected unix:///PATH, with three slashes";
-    if (!has_scheme(text, "redis://"))
-        return "expected redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE] or unix:///PATH";
-    CURLU *url = curl_url();
-    char *path = NULL;
-    bool valid = curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK &&
-                 curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK && is_digits(path + 1);
-    curl_free(path);
-    curl_url_cleanup(url);
-    return valid ? NULL : "bad host, port or database number; percent-encode a password's symbols";
-}
-
 int read_redis_url(struct reader *reader, UNUSED const struct setting *setting,
                    const struct node *node, void *field) {
     if (expect_text(reader, node) < 0)
         return -1;
-    const char *fault = redis_url_fault(node->text);
-    return fault ? node_fail(node, reader->err, "%s", fault) : store(field, xstrdup(node->text));
+    struct redis_address address;
+    struct wb_error fault;
+    if (redis_address_parse(&address, node->text, &fault) < 0)
+        return node_fail(node, reader->err, "%s", fault.message);
+    redis_address_done(&address);
+    return store(field, xstrdup(node->text));
 }
 
 int read_names(struct reader *reader, const struct setting *setting, const struct node *node,
@@ -205,7 +186,7 @@ int read_names(struct reader *reader, const struct setting *setting, const struc
         char *name = NULL;
         if (read_name(reader, setting, item, (void *)&name) < 0)
             return -1;
-        config_list_add(field, name);
+        strings_push(field, name);
     }
     return 0;
 }
@@ -216,7 +197,7 @@ static int compare_texts(const void *a, const void *b) {
 
 int read_env(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
              void *field) {
-    struct config_list *env = field;
+    struct strings *env = field;
     if (node->kind != NODE_MAP)
         return node_fail(node, reader->err, "expected a map, such as {NAME: value}");
     size_t bytes = 0;
@@ -228,13 +209,14 @@ int read_env(struct reader *reader, UNUSED const struct setting *setting, const 
                              NAME_MAX);
         if (expect_text(reader, variable) < 0)
             return -1;
-        config_list_add(env, xasprintf("%s=%s", variable->key, variable->text));
+        strings_push(env, xasprintf("%s=%s", variable->key, variable->text));
         bytes += strlen(env->items[env->count - 1]);
     }
     if (env->count > MAX_ENV_COUNT || bytes > MAX_ENV_BYTES)
         return node_fail(node, reader->err, "more than %d variables or %s", MAX_ENV_COUNT,
                          unit_format(WB_UNIT_BYTES, MAX_ENV_BYTES).text);
-    qsort((void *)env->items, env->count, sizeof *env->items, compare_texts);
+    if (env->count > 0)
+        qsort((void *)env->items, env->count, sizeof *env->items, compare_texts);
     return 0;
 }
 

@@ -138,7 +138,12 @@ static void plan_claims(struct fleet *fleet, uint64_t now, struct order *order) 
     }
 }
 
-static void plan_pool(struct fleet_pool *pool, uint64_t now, struct order *order) {
+static void plan_pool(struct fleet *fleet, struct fleet_pool *pool, uint64_t now,
+                      struct order *order) {
+    if (pool->ready && pool->awaited) { /* the claim that it got ready for was served elsewhere */
+        serve(fleet, pool->awaited->claim, pool, now, order);
+        return;
+    }
     size_t unclaimed = pool->ready_count + pool->spare_count;
     if (unclaimed > pool->target) {
         *order = (struct order){ .type = ORDER_STOP, .member = least_needed(pool) };
@@ -159,6 +164,6 @@ struct order fleet_next(struct fleet *fleet, uint64_t now) {
     plan_claims(fleet, now, &order);
     for (struct fleet_pool *pool = fleet->pools; pool && order.type == ORDER_NONE;
          pool = pool->next)
-        plan_pool(pool, now, &order);
+        plan_pool(fleet, pool, now, &order);
     return order;
 }

@@ -54,8 +54,9 @@ static void announce(const struct pool *pool, const char *type, const char *erro
 
 void planner_member_ready(struct sandbox *sandbox) {
     struct engine *engine = sandbox->site->engine;
-    const struct pool *pool = pool_of(sandbox->member.pool);
-    if (pool->stock.degraded) {
+    struct pool *pool = pool_of(sandbox->member.pool);
+    if (pool->ailing) {
+        pool->ailing = false;
         log_info("pool recovered", "template", pool->template, "provider", pool->site->name);
         announce(pool, "pool.recovered", NULL);
     }
@@ -64,13 +65,14 @@ void planner_member_ready(struct sandbox *sandbox) {
 }
 
 void planner_member_failed(struct sandbox *sandbox, const struct wb_error *why) {
-    const struct pool *pool = pool_of(sandbox->member.pool);
+    struct pool *pool = pool_of(sandbox->member.pool);
     log_warn("a pool member failed", "template", pool->template, "provider", pool->site->name,
              "sandbox", sandbox->ref.id, "error", why->message);
     wb_metrics_add(pool->site->engine->metrics, WB_METRIC_START_FAILURES,
                    WB_LABELS(pool->template, pool->site->name), 1);
-    if (!pool->stock.degraded)
+    if (!pool->ailing)
         announce(pool, "pool.degraded", why->message);
+    pool->ailing = true;
     fleet_failed(&sandbox->member, why, clock_steady_ms());
     sandbox_stop(sandbox, why);
 }

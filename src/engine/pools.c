@@ -114,11 +114,15 @@ static bool is_current(const struct pool *pool, const struct config *config) {
            text_index(pool->site->name, (const char *const *)template->providers.items) >= 0;
 }
 
-static void stock_template(struct engine *engine, const struct template_config *template) {
+static void stock_template(struct engine *engine, const struct config *config,
+                           const struct template_config *template) {
     for (char **name = template->providers.items; *name; name++) {
         struct pool *pool = pool_find(engine, template->name, *name);
-        if (!pool)
+        if (!pool || !is_current(pool, config)) {
+            struct pool *outdated = pool;
             pool = pool_new(site_find(engine, *name), template);
+            pool->ailing = outdated && outdated->ailing;
+        }
         pool->start_timeout_ms = template->start_timeout_ms;
         pool->stock.target = engine->options.purging ? 0 : template->pool_min;
         pool->stock.max_starting = template->pool_max_starting;
@@ -136,12 +140,12 @@ int pools_configure(struct engine *engine, const struct config *config, struct w
     for (size_t i = 0; i < config->provider_count; i++)
         site_find(engine, config->providers[i].name)->room.capacity =
             config->providers[i].max_sandboxes;
+    for (size_t i = 0; i < config->template_count; i++)
+        stock_template(engine, config, &config->templates[i]);
     const struct fleet_pool *stock;
     DL_FOREACH(engine->fleet.pools, stock)
         if (!is_current(pool_of(stock), config))
             retire(pool_of(stock));
-    for (size_t i = 0; i < config->template_count; i++)
-        stock_template(engine, &config->templates[i]);
     return 0;
 }
 

@@ -33,6 +33,7 @@ struct pool {
     struct fleet_pool stock;
     struct site *site;
     bool retired;
+    bool ailing; /* `pool.degraded` was announced, for it or the pool that it replaces */
     char template[CONFIG_NAME_SIZE], digest[72];
     char *start, *ready;
     uint64_t start_timeout_ms;

@@ -3,8 +3,8 @@
 
 #include <hiredis/async.h>
 
+#include "config/redis_address.h"
 #include "loop/timer.h"
-#include "store/address.h"
 #include "store/embedded.h"
 #include "store/redis.h"
 

@@ -21,7 +21,7 @@ static void expect_defaults(struct config *config) {
     cr_expect_str_eq(template->providers.items[0], "native");
     cr_expect(template->pool_min == 2 && template->pool_max == 16);
     cr_expect_eq(template->limits.of[WB_CAP_MEMORY], GIB);
-    cr_expect(template->written_caps == 0 && !template->env.items[0]);
+    cr_expect(template->written_caps == 0 && template->env.count == 0);
     cr_expect_eq(config->warnings.count, 0);
     config_free(config);
 }

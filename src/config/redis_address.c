@@ -1,4 +1,4 @@
-#include "store/address.h"
+#include "config/redis_address.h"
 
 #include <curl/curl.h>
 #include <stdbool.h>
@@ -62,7 +62,7 @@ int redis_address_parse(struct redis_address *address, const char *url, struct w
     *address = (struct redis_address){ 0 };
     if (strncasecmp(url, "rediss://", 9) == 0)
         return wb_fail(err, WB_UNSUPPORTED,
-                       "redis.url: TLS is not supported by this version; use redis:// or unix://");
+                       "TLS is not supported by this version; use redis:// or unix://");
     AUTO_FREE char *whole = with_host(url);
     CURLU *parsed = curl_url();
     bool valid =
@@ -71,8 +71,7 @@ int redis_address_parse(struct redis_address *address, const char *url, struct w
         read_parts(address, parsed, is_unix(url));
     curl_url_cleanup(parsed);
     return valid ? 0
-                 : wb_fail(err, WB_INVALID,
-                           "redis.url: write " EXPECTED ", with special characters as %%XX");
+                 : wb_fail(err, WB_INVALID, "write " EXPECTED ", with special characters as %%XX");
 }
 
 void redis_address_done(struct redis_address *address) {

@@ -1,4 +1,4 @@
-/* address.h: where a Redis is, and how to log in to it. */
+/* redis_address.h: where a Redis is, and how to log in to it. */
 #pragma once
 
 #include <warmbox/error.h>
@@ -11,6 +11,7 @@ struct redis_address {
     char *shown;                      /* for messages: no secret in it */
 };
 
-/* Reads redis://[[user]:password@]host[:port][/db] or unix://[[user]:password@]/path[?db=N]. */
+/* Reads redis://[[user]:password@]host[:port][/db] or unix://[[user]:password@]/path[?db=N].
+ * An error quotes none of it, since it may hold a password. */
 int redis_address_parse(struct redis_address *address, const char *url, struct wb_error *err);
 void redis_address_done(struct redis_address *address);
