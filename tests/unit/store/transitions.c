@@ -1,0 +1,168 @@
+/* The scripts, on a real embedded Redis. */
+#include "base/text.h"
+#include "store/store.h"
+#include "unit/scratch.h"
+
+static uv_loop_t loop;
+static FILE *scratch;
+static struct redis *redis;
+static struct buffer answer;
+static bool answered;
+
+static void ignore(void *data) {
+    (void)data;
+}
+
+static void begin(void) {
+    scratch = scratch_enter();
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    struct config config = { .state_dir = here, .redis.timeout_ms = 60000 };
+    struct wb_error err = { 0 };
+    cr_assert_eq(uv_loop_init(&loop), 0);
+    redis = redis_open(&loop, &config, ignore, NULL, &err);
+    cr_assert(redis, "%s", err.message);
+}
+
+static void end(void) {
+    redis_close(redis);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    cr_expect_eq(uv_loop_close(&loop), 0);
+    buffer_done(&answer);
+    pclose(scratch);
+}
+
+TestSuite(store, .init = begin, .fini = end);
+
+/* Tells the result in words: a verdict, or the ids, event types and cursor that it holds. */
+static void tell(void *data, const struct store_result *result) {
+    (void)data;
+    buffer_done(&answer);
+    buffer_puts(&answer, result->error.message);
+    buffer_puts(&answer, result->superseded ? "superseded" : result->missing ? "missing" : "");
+    buffer_puts(&answer, result->incarnation ? result->incarnation : "");
+    if (result->repeat_of)
+        buffer_printf(&answer, "repeat of %s", result->repeat_of);
+    for (size_t i = 0; result->records && i < result->count; i++)
+        buffer_printf(&answer, "%s ", result->records[i].id);
+    if (result->records && *result->cursor)
+        buffer_printf(&answer, "more after %s", result->cursor);
+    for (size_t i = 0; i < json_array_size(result->events); i++)
+        buffer_printf(
+            &answer, "%s ",
+            json_string_value(json_object_get(json_array_get(result->events, i), "type")));
+    answered = true;
+}
+
+static const char *await(void) {
+    for (answered = false; !answered;)
+        uv_run(&loop, UV_RUN_ONCE);
+    return buffer_text(&answer);
+}
+
+struct draft {
+    const char *id, *node, *witness, *key, *request;
+    char *label;
+    uint64_t version;
+    enum session_state state;
+    enum end_reason reason;
+};
+
+static const char *write_draft(const struct draft *draft) {
+    struct session_record record = { .version = draft->version,
+                                     .state = draft->state,
+                                     .end_reason = draft->reason,
+                                     .ended_at = 100,
+                                     .labels = { (char *[]){ draft->label, NULL },
+                                                 draft->label != NULL } };
+    struct request_key key;
+    TEXT_COPY(record.id, draft->id);
+    TEXT_COPY(record.node, draft->node ? draft->node : "a");
+    TEXT_COPY(key.hash, draft->key ? draft->key : "");
+    TEXT_COPY(key.fingerprint, draft->request ? draft->request : "same");
+    json_auto_t *event = json_pack("{ss}", "type", session_state_names[draft->state]);
+    store_save(redis,
+               &(struct store_write){ .record = &record,
+                                      .key = &key,
+                                      .on_change = event,
+                                      .witness = draft->witness ? draft->witness : "" },
+               tell, NULL);
+    return await();
+}
+
+#define WRITE(expected, ...) cr_assert_str_eq(write_draft(&(struct draft){ __VA_ARGS__ }), expected)
+#define LIST(expected, ...)                                                                        \
+    store_list(redis, &(struct store_query){ __VA_ARGS__ }, tell, NULL);                           \
+    cr_assert_str_eq(await(), expected)
+#define LABEL(text) .labels = { (char *[]){ text, NULL }, 1 }
+#define REDIS "redis-cli -s redis/redis.sock "
+
+static char *sweep(uint64_t ended_before) {
+    store_sweep(redis, ended_before, &(struct strings){ 0 }, tell, NULL);
+    return xstrdup(await());
+}
+
+Test(store, a_stale_or_foreign_write_changes_nothing) {
+    WRITE("", .id = "s-1", .version = 2, .state = STATE_RUNNING);
+    WRITE("superseded", .id = "s-1", .version = 2, .state = STATE_STARTING);
+    WRITE("superseded", .id = "s-1", .version = 9, .state = STATE_ENDED, .node = "b");
+    LIST("s-1 ", .state = "running", .limit = 9);
+    LIST("", .state = "starting", .limit = 9);
+}
+
+Test(store, an_end_is_final_and_is_announced_once_however_often_it_is_written) {
+    WRITE("", .id = "s-1", .version = 1, .state = STATE_RUNNING);
+    WRITE("", .id = "s-1", .version = 2, .state = STATE_RUNNING);
+    WRITE("", .id = "s-1", .version = 3, .state = STATE_ENDED);
+    WRITE("", .id = "s-1", .version = 4, .state = STATE_ENDED);
+    WRITE("superseded", .id = "s-1", .version = 5, .state = STATE_RUNNING);
+    store_events(redis, "s-1", "0-0", 9, tell, NULL);
+    cr_expect_str_eq(await(), "running ended ");
+}
+
+Test(store, of_two_racing_creates_with_one_key_only_the_first_is_written) {
+    WRITE("", .id = "s-1", .version = 1, .key = "k");
+    WRITE("repeat of s-1", .id = "s-2", .version = 1, .key = "k");
+    WRITE("this Idempotency-Key was used for a different request", .id = "s-3", .version = 1,
+          .key = "k", .request = "other");
+    LIST("s-1 ", .limit = 9);
+    WRITE("", .id = "s-1", .version = 2, .state = STATE_ENDED, .reason = END_START_FAILED);
+    WRITE("", .id = "s-4", .version = 1, .key = "k");
+}
+
+Test(store, a_removed_record_is_missing_but_an_emptied_store_proves_nothing) {
+    AUTO_FREE char *incarnation = sweep(0);
+    WRITE("", .id = "s-1", .version = 1, .state = STATE_RUNNING);
+    sh(REDIS "del wb:1:session:s-1");
+    WRITE("missing", .id = "s-1", .version = 2, .state = STATE_RUNNING, .witness = incarnation);
+    sh(REDIS "flushall");
+    WRITE("", .id = "s-1", .version = 3, .state = STATE_RUNNING, .witness = incarnation);
+    AUTO_FREE char *later = sweep(0);
+    cr_expect_str_neq(later, incarnation);
+}
+
+Test(store, pages_follow_labels_as_they_change_and_end_without_an_empty_one) {
+    WRITE("", .id = "s-1", .version = 1, .label = "a=1");
+    WRITE("", .id = "s-2", .version = 1, .label = "a=1");
+    WRITE("", .id = "s-3", .version = 1, .label = "a=1");
+    WRITE("", .id = "s-2", .version = 2, .label = "a=2");
+    LIST("s-1 more after s-1", LABEL("a=1"), .limit = 1);
+    LIST("s-3 ", LABEL("a=1"), .limit = 1, .cursor = "s-1");
+    LIST("s-2 ", LABEL("a=2"), .limit = 1);
+}
+
+Test(store, a_retired_session_leaves_no_key) {
+    WRITE("", .id = "s-1", .version = 1, .label = "a=1");
+    WRITE("", .id = "s-1", .version = 2, .label = "a=1", .state = STATE_ENDED);
+    free(sweep(99));
+    LIST("s-1 ", .state = "ended", .limit = 9);
+    free(sweep(100));
+    expect_output(REDIS "keys '*' | sort", "wb:1:events\nwb:1:meta\n");
+}
+
+Test(store, a_full_redis_refuses_new_sessions_whole_and_still_records_ends) {
+    WRITE("", .id = "s-1", .version = 1, .state = STATE_RUNNING);
+    sh(REDIS "config set maxmemory 1");
+    cr_expect(strstr(write_draft(&(struct draft){ .id = "s-2", .version = 1 }), "OOM"));
+    WRITE("", .id = "s-1", .version = 2, .state = STATE_ENDED);
+    LIST("", .limit = 9);
+}
