@@ -56,9 +56,11 @@ static int check_removable(const char *path, struct wb_error *err) {
 static int remove_node(const FTSENT *node, void *unused, struct wb_error *err) {
     (void)unused;
     if (node->fts_info == FTS_D) {
-        /* If this fails and it matters, what is inside will say so. */
-        if ((node->fts_statp->st_mode & S_IRWXU) != S_IRWXU)
-            (void)fchmodat(AT_FDCWD, node->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+        /* Another user's folder stays as it is. If that matters, what is inside will say so. */
+        if ((node->fts_statp->st_mode & S_IRWXU) != S_IRWXU &&
+            fchmodat(AT_FDCWD, node->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0 &&
+            errno != EPERM)
+            return path_fail(err, node->fts_path);
         return 0;
     }
     int flags = node->fts_info == FTS_DP ? AT_REMOVEDIR : 0;
