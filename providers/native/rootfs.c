@@ -44,10 +44,16 @@ static const struct {
     { "etc/resolv.conf", "nameserver 127.0.0.1\n" },
 };
 
-/* What is taken from the host, where it has them. /usr does not work without the two in /etc. */
-static const char *const host_software[] = {
-    "/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"
-};
+/* What is taken from the host, where it has them. /usr does not work without those in /etc. */
+static const char *const host_software[] = { "/usr",
+                                             "/bin",
+                                             "/sbin",
+                                             "/lib",
+                                             "/lib64",
+                                             "/etc/alternatives",
+                                             "/etc/ld.so.cache",
+                                             "/etc/protocols",
+                                             "/etc/services" };
 static const char *const host_devices[] = { "/dev/full", "/dev/null",    "/dev/random",
                                             "/dev/tty",  "/dev/urandom", "/dev/zero" };
 
@@ -148,6 +154,9 @@ static int add_proc(struct wb_error *err) {
     /* Seccomp cannot see the flags of clone3, so this is what forbids nested namespaces. */
     if (file_write(AT_FDCWD, "proc/sys/user/max_user_namespaces", "0") < 0)
         return wb_fail_errno(err, "forbid user namespaces in the sandbox");
+    /* Its network is its own, so there is nobody to impersonate on port 80. */
+    if (file_write(AT_FDCWD, "proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
+        return wb_fail_errno(err, "open the low ports in the sandbox");
     for (size_t i = 0; i < COUNT_OF(masked); i++) {
         struct stat inode;
         if (stat(masked[i], &inode) == 0 &&

@@ -57,3 +57,8 @@ E2E(isolation, sessions_share_no_file_process_or_command) {
     EXPECT_ERROR(CALL(.path = format("%s/execs%s", second->path, strrchr(job, '/'))), 404,
                  "not_found", "");
 }
+
+E2E(isolation, a_server_may_listen_on_a_low_port_of_its_own_loopback) {
+    SERVE();
+    run(create("{}"), "python3 -c \"import socket; socket.socket().bind(('', 80))\"");
+}
