@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#define MAX_FEEDERS 16 /* of one job */
+
 static struct job_channel {
     uint32_t id;
     struct job *job;
@@ -14,7 +16,7 @@ static struct job_channel {
     struct job_info snapshot; /* what VIEW_SO_FAR shows, so that status and output agree */
     uint64_t credit;
     struct buffer input;
-    bool input_ended, close_input, input_lost;
+    bool started_job, input_ended, close_input, input_lost;
     struct job_channel *prev, *next;
 } * channels;
 
@@ -33,11 +35,31 @@ void channel_put_done(struct buffer *out, uint32_t id, const struct wb_error *ou
     put_done(out, id, outcome, job ? &info : NULL);
 }
 
-void channel_open(struct buffer *out, uint32_t id, struct job *job, const struct view *view) {
+static size_t count_feeders(const struct job *job) {
+    size_t count = 0;
+    const struct job_channel *channel;
+    DL_FOREACH(channels, channel)
+        count += channel->job == job && channel->view.feeds;
+    return count;
+}
+
+void channel_open(struct buffer *out, const struct frame *request, struct job *job,
+                  const struct view *view) {
+    uint32_t id = request->channel;
+    if (view->feeds && count_feeders(job) >= MAX_FEEDERS) {
+        struct wb_error refusal;
+        wb_fail(&refusal, WB_THROTTLED, "%d earlier writes still wait for the command to read",
+                MAX_FEEDERS);
+        put_done(out, id, &refusal, NULL);
+        return;
+    }
     struct job_channel *channel = NEW(struct job_channel);
-    *channel = (struct job_channel){
-        .id = id, .job = job, .view = *view, .snapshot = job_describe(job), .credit = WIRE_WINDOW
-    };
+    *channel = (struct job_channel){ .id = id,
+                                     .job = job,
+                                     .started_job = request->type == MSG_START,
+                                     .view = *view,
+                                     .snapshot = job_describe(job),
+                                     .credit = WIRE_WINDOW };
     DL_APPEND(channels, channel);
     job->viewers++;
     size_t begun = frame_begin(out, id, MSG_OPENED);
@@ -56,8 +78,11 @@ static void stop_feeding(struct job_channel *channel) {
 
 static void channel_free(struct job_channel *channel) {
     struct job *job = channel->job;
-    /* Before its input can close, so that half an upload never looks whole. */
-    if (job->transient && job->phase == PHASE_RUNNING)
+    /* A job that was started with its input must neither take half for the whole, nor wait for the
+     * rest for ever. */
+    bool starved = channel->started_job && channel->view.feeds && job->input.fd >= 0 &&
+                   (!channel->input_ended || channel->input.size > 0);
+    if ((job->transient || starved) && job->phase == PHASE_RUNNING)
         tree_signal(&job->tree, SIGKILL);
     stop_feeding(channel);
     job->viewers--;
@@ -140,9 +165,12 @@ static bool show(struct buffer *out, struct job_channel *channel, const struct j
         return !channel->view.feeds || channel->input_lost;
     if (mode == VIEW_AT_EXIT && !ended)
         return false;
-    /* Errors go first: they are rare, and a flood of output must not starve them of credit. */
-    bool sent = send_output(out, channel, STREAM_ERR, info->produced[STREAM_ERR]);
-    sent &= send_output(out, channel, STREAM_OUT, info->produced[STREAM_OUT]);
+    /* A flood of output must not starve errors of credit. */
+    bool flood = clock_until(channel->view.offsets[STREAM_OUT], info->produced[STREAM_OUT]) >=
+                 channel->credit;
+    int first = flood ? STREAM_ERR : STREAM_OUT, second = flood ? STREAM_OUT : STREAM_ERR;
+    bool sent = send_output(out, channel, first, info->produced[first]);
+    sent &= send_output(out, channel, second, info->produced[second]);
     return sent && (ended || mode == VIEW_SO_FAR);
 }
 

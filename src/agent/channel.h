@@ -3,8 +3,9 @@
 
 #include "agent/job.h"
 
-/* Opens channel `id` and appends MSG_OPENED. */
-void channel_open(struct buffer *out, uint32_t id, struct job *job, const struct view *view);
+/* Opens the channel that `request` asks for, and appends MSG_OPENED or a refusal. */
+void channel_open(struct buffer *out, const struct frame *request, struct job *job,
+                  const struct view *view);
 /* Takes a frame for an open channel. One for a channel that has ended meanwhile is ignored. */
 void channel_receive(struct frame *frame);
 

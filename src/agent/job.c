@@ -22,7 +22,7 @@
 struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
     struct job job = {
         .info = { .id = spec->id },
-        .terminal = spec->columns > 0,
+
         .transient = spec->kind == JOB_FILES,
         .started_us = clock_steady_us(),
         .deadline_ms = clock_after(clock_steady_ms(), spec->timeout_ms),
@@ -32,6 +32,7 @@ struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
     if (spawn(spec, &job.tree, &ends, err) < 0)
         return NULL;
     job.input.fd = ends.input;
+    job.terminal = spec->columns ? dup(ends.input) : -1;
     for (int i = 0; i < STREAM_COUNT; i++)
         job.streams[i] = (struct stream){ .port.fd = ends.output[i],
                                           .capture.limit = MAX(spec->output_limit, 2),
@@ -142,6 +143,7 @@ void job_exited(struct job *job, int wait_status) {
         stream->drain_left = (size_t)MAX(pipe_size, TERMINAL_BACKLOG);
     }
     fd_release(&job->input.fd);
+    fd_release(&job->terminal);
     tree_release(&job->tree);
 }
 
@@ -165,23 +167,33 @@ int job_signal(struct job *job, int signal, struct wb_error *err) {
 
 int job_resize(struct job *job, uint16_t columns, uint16_t rows, struct wb_error *err) {
     struct winsize size = { .ws_col = columns, .ws_row = rows };
-    if (!job->terminal)
-        return wb_fail(err, WB_CONFLICT, "the command has no terminal: start it with `pty`");
-    if (job->phase != PHASE_RUNNING || ioctl(job->input.fd, TIOCSWINSZ, &size) < 0)
+    if (job->phase != PHASE_RUNNING)
         return wb_fail(err, WB_CONFLICT, "the command has ended");
+    if (ioctl(job->terminal, TIOCSWINSZ, &size) < 0)
+        return wb_fail(err, WB_CONFLICT, "the command has no terminal: start it with `pty`");
     return 0;
+}
+
+/* A terminal that nobody has open gives no error: it fills up, and then polls ready for ever. */
+static bool is_hung_up(int terminal) {
+    struct pollfd state = { .fd = terminal };
+    return terminal >= 0 && poll(&state, 1, 0) > 0;
 }
 
 size_t job_feed(struct job *job, const char *bytes, size_t size) {
     ssize_t taken = write(job->input.fd, bytes, size);
-    if (taken < 0 && errno != EAGAIN)
+    if (taken > 0)
+        job->mid_line = bytes[taken - 1] != '\n';
+    else if (errno != EAGAIN || is_hung_up(job->terminal))
         fd_release(&job->input.fd);
     return taken < 0 ? 0 : (size_t)taken;
 }
 
+/* A terminal has no half to close, so Ctrl-D is typed. Within a line, the first only sends it. */
 void job_close_input(struct job *job) {
-    if (job->terminal) /* it has no half to close, so type Ctrl-D */
-        (void)job_feed(job, "\x04", 1);
+    if (job->terminal >= 0)
+        (void)job_feed(job, "\x04\x04", job->mid_line ? 2 : 1);
     else
         fd_release(&job->input.fd);
+    job->mid_line = false;
 }

@@ -12,6 +12,7 @@
 #define MAX_RESULTS 1024
 /* The agent is outside the workload's memory cap, so it bounds all kept output by itself. */
 #define OUTPUT_BUDGET (64 * MIB)
+#define SMALL_RESULT (8 * KIB) /* all of these together are too little to be worth dropping */
 #define LEAST_CAPTURE (64 * KIB)
 
 /* Each list is oldest first. */
@@ -48,6 +49,13 @@ struct job *jobs_start(const struct job_spec *spec, struct wb_error *err) {
         running_count++;
     }
     return job;
+}
+
+void jobs_signal(int signal) {
+    struct job *job;
+    DL_FOREACH(running, job)
+        if (job->phase == PHASE_RUNNING)
+            tree_signal(&job->tree, signal);
 }
 
 void jobs_watch(void) {
@@ -87,7 +95,7 @@ static void enforce_budget(struct job *grown) {
     DL_FOREACH(ended, job) {
         if (output_bytes - footprint(grown) <= OUTPUT_BUDGET)
             return;
-        if (job->viewers > 0)
+        if (job->viewers > 0 || footprint(job) <= SMALL_RESULT)
             continue;
         output_bytes -= footprint(job);
         for (int i = 0; i < STREAM_COUNT; i++)

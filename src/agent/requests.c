@@ -30,7 +30,7 @@ static void serve_view(struct buffer *out, struct frame *frame) {
     struct job *job =
         frame->type == MSG_START ? start(in, &err) : jobs_find(get_number(in, 8), &err);
     if (job)
-        channel_open(out, frame->channel, job, &view);
+        channel_open(out, frame, job, &view);
     else
         channel_put_done(out, frame->channel, &err, NULL);
 }
@@ -38,10 +38,13 @@ static void serve_view(struct buffer *out, struct frame *frame) {
 static void serve_control(struct buffer *out, struct frame *frame) {
     struct reader *in = &frame->payload;
     struct wb_error outcome = { 0 };
-    struct job *job = jobs_find(get_number(in, 8), &outcome);
+    uint64_t id = get_number(in, 8);
+    struct job *job = jobs_find(id, &outcome);
     uint16_t first = (uint16_t)get_number(in, 2);
     uint16_t second = frame->type == MSG_RESIZE ? (uint16_t)get_number(in, 2) : 0;
-    if (job && !in->failed)
+    if (id == EVERY_JOB && frame->type == MSG_SIGNAL)
+        jobs_signal(first);
+    else if (job && !in->failed)
         (void)(frame->type == MSG_RESIZE ? job_resize(job, first, second, &outcome)
                                          : job_signal(job, first, &outcome));
     channel_put_done(out, frame->channel, &outcome, job);

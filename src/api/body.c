@@ -8,6 +8,7 @@
 #include "base/units.h"
 
 #define MAX_BUFFERED (512 * MIB)
+#define MAX_VALUES 100000
 #define MAX_KEY_LENGTH 255
 #define BOM "\xEF\xBB\xBF"
 
@@ -23,11 +24,28 @@ static void fingerprint(struct call *call) {
     hash_hex(call->key.fingerprint, request, strlen(request));
 }
 
+/* A parsed value takes a hundred times the room of its text, and jansson sets no limit. */
+static bool has_too_many_values(const struct buffer *json) {
+    size_t values = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < json->size && values <= MAX_VALUES; i++) {
+        char c = json->data[i];
+        i += quoted && c == '\\';
+        quoted ^= c == '"';
+        values += !quoted && (c == ',' || c == '[' || c == '{');
+    }
+    return values > MAX_VALUES;
+}
+
 static void parse(struct call *call) {
     AUTO_BUFFER struct buffer body = buffer_take(&call->body);
     if (text_starts(buffer_text(&body), BOM))
         buffer_consume(&body, strlen(BOM));
-    json_error_t flaw;
+    if (has_too_many_values(&body)) {
+        wb_fail(&call->body_error, WB_TOO_LARGE, "the body has more than %d values", MAX_VALUES);
+        return;
+    }
+    json_error_t flaw = { 0 };
     call->json = strspn(buffer_text(&body), " \t\r\n") == body.size
                      ? json_object()
                      : json_loadb(body.data, body.size,

@@ -69,7 +69,7 @@ void call_add_header(struct call *call, const char *name, const char *value);
 bool call_wants_events(const struct call *call);
 /* A handler that watches the request itself passes on `aborted`, and may hand the watch back. */
 void call_watch(struct call *call);
-void call_client_left(void *call);
+void call_client_left(void *data); /* of the call */
 
 /* Reads the body as a JSON object of at most `limit` bytes, with its Idempotency-Key. */
 void call_read_json(struct call *call, size_t limit, call_step *next);

@@ -42,7 +42,8 @@ int wb_fail_errno(struct wb_error *err, const char *format, ...) {
 int wb_explain(struct wb_error *err, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    compose(err, err->message, format, args);
+    struct wb_error cause = *err;
+    compose(err, cause.message, format, args);
     va_end(args);
     return -1;
 }

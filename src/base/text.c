@@ -109,6 +109,10 @@ const char *text_nearest(const char *text, const char *const *names) {
     return nearest;
 }
 
+bool text_resembles(const char *text, const char *name) {
+    return name && distance(text, name) <= (strlen(name) > 4 ? 2 : 1) + strlen(name) / 12;
+}
+
 int text_index(const char *text, const char *const *names) {
     for (int i = 0; names[i]; i++)
         if (text_equal(text, names[i]))

@@ -24,5 +24,7 @@ size_t text_unfinished(const char *bytes, size_t size);
 
 /* Whichever of the NULL-terminated `names` is the nearest spelling of `text`; NULL if empty. */
 const char *text_nearest(const char *text, const char *const *names);
+/* Whether `text` is so near that it is likely a misspelling of `name`, which may be NULL. */
+bool text_resembles(const char *text, const char *name);
 /* Where `text` stands among the NULL-terminated `names`, or -1. */
 int text_index(const char *text, const char *const *names);

@@ -73,9 +73,12 @@ const struct command *command_find(const char *name, struct wb_error *err) {
             return &commands[i];
         names[i + 2] = commands[i].name;
     }
-    wb_fail(err, WB_INVALID,
-            "unknown command \"%.60s\"; did you mean \"%s\"? `warmbox --help` lists them all", name,
-            text_nearest(name, names));
+    const char *nearest = text_nearest(name, names);
+    if (text_resembles(name, nearest))
+        wb_fail(err, WB_INVALID, "unknown command \"%.60s\"; did you mean \"%s\"?", name, nearest);
+    else
+        wb_fail(err, WB_INVALID, "unknown command \"%.60s\"; `warmbox --help` lists this version's",
+                name);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/daemon.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,6 +44,8 @@ static void prepare_process(void) {
         files.rlim_cur = files.rlim_max;
         (void)setrlimit(RLIMIT_NOFILE, &files);
     }
+    (void)mallopt(M_MMAP_THRESHOLD,
+                  1 << 20); /* fixed, so that a large reply's memory is returned */
     (void)setenv("UV_THREADPOOL_SIZE", "16", false);
     (void)signal(SIGPIPE, SIG_IGN);
 }
@@ -60,13 +63,14 @@ static int daemon_open(struct daemon *daemon, const char *config_path, struct wb
 static int open_engine(struct daemon *daemon, bool purging, struct wb_error *err) {
     struct engine_options options = { .loop = &daemon->loop,
                                       .node = daemon->state.node,
+                                      .former_node = daemon->state.former_node,
                                       .deployment = daemon->state.deployment,
                                       .open_provider = providers_open,
                                       .purging = purging };
     struct config *config = daemon->config;
     daemon->config = NULL;
     daemon->engine = engine_open(&options, config, err);
-    return daemon->engine ? 0 : -1;
+    return daemon->engine ? daemon_state_keep_node(&daemon->state, err) : -1;
 }
 
 static void close_ports(struct daemon *daemon) {
@@ -95,6 +99,8 @@ static int open_ports(struct daemon *daemon, const struct config *config, struct
 static int daemon_close(struct daemon *daemon, int outcome, const struct wb_error *err) {
     if (daemon->server)
         (void)daemon_state_publish(&daemon->state, NULL, NULL);
+    if (daemon->engine)
+        engine_stop(daemon->engine); /* while its refusals can still be sent */
     close_ports(daemon);
     if (daemon->engine)
         engine_close(daemon->engine);
@@ -126,6 +132,18 @@ static char *local_url(const char *address) {
     return xasprintf("http://%s", address);
 }
 
+/* What must precede a command for it to find this daemon. */
+static char *client_settings(const struct config *config, const char *url) {
+    AUTO_FREE char *usual = config_default_state_dir();
+    if (text_equal(config->state_dir, usual) && !config->token_file)
+        return xstrdup("");
+    AUTO_FREE char *kept = xasprintf("%s/token", config->state_dir);
+    AUTO_BUFFER struct buffer quoted = { 0 };
+    for (const char *c = config->token_file ? config->token_file : kept; *c; c++)
+        buffer_append(&quoted, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
+    return xasprintf("WARMBOX_URL=%s WARMBOX_TOKEN=$(cat '%s') ", url, quoted.data);
+}
+
 static int announce(struct daemon *daemon, struct wb_error *err) {
     const struct config *config = engine_config(daemon->engine);
     AUTO_FREE char *url = local_url(http_address(daemon->server));
@@ -135,7 +153,9 @@ static int announce(struct daemon *daemon, struct wb_error *err) {
     log_info("serving", "version", WARMBOX_VERSION, "listen", http_address(daemon->server),
              "metrics_listen", daemon->metrics_server ? http_address(daemon->metrics_server) : NULL,
              "state_dir", config->state_dir, "node", daemon->state.node);
-    (void)printf("warmbox is ready at %s. Try: warmbox run -- python3 -c 'print(6*7)'\n", url);
+    AUTO_FREE char *prefix = client_settings(config, url);
+    (void)printf("warmbox is ready at %s. Try: %swarmbox run -- python3 -c 'print(6*7)'\n", url,
+                 prefix);
     (void)fflush(stdout);
     return 0;
 }

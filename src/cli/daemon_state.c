@@ -50,19 +50,31 @@ static char *read_word(int folder, const char *name, size_t min, size_t max, str
     return NULL;
 }
 
-/* Written at the first start, as a prefix and random hex digits. */
-static char *kept_word(const struct daemon_state *state, const char *name, const char *prefix,
-                       size_t digits, size_t max, struct wb_error *err) {
-    if (faccessat(state->folder, name, F_OK, 0) < 0) {
-        char random[65];
-        text_random(random, digits);
-        AUTO_FREE char *line = xasprintf("%s%s\n", prefix, random);
-        if (file_replace(state->folder, name, line, 0600) < 0) {
-            wb_fail_errno(err, "cannot write %s", name);
-            return NULL;
-        }
-    }
-    return read_word(state->folder, name, MIN_TOKEN_LENGTH, max, err);
+static int write_word(const struct daemon_state *state, const char *name, const char *word,
+                      struct wb_error *err) {
+    AUTO_FREE char *line = xasprintf("%s\n", word);
+    return file_replace(state->folder, name, line, 0600) < 0
+               ? wb_fail_errno(err, "cannot write the file %s", name)
+               : 0;
+}
+
+/* Each is written at the first start, as a prefix and random hex digits. */
+static const struct kept_word {
+    const char *name, *prefix;
+    size_t digits, min, max;
+} deployment = { "deployment", "", 16, 16, 16 },
+  node = { "node", "n-", 8, 1, CONFIG_NAME_SIZE - 1 },
+  token = { "token", "", 64, MIN_TOKEN_LENGTH, MAX_LINE };
+
+static char *kept_word(const struct daemon_state *state, const struct kept_word *kept,
+                       struct wb_error *err) {
+    char random[65];
+    text_random(random, kept->digits);
+    AUTO_FREE char *fresh = xasprintf("%s%s", kept->prefix, random);
+    if (faccessat(state->folder, kept->name, F_OK, 0) < 0 &&
+        write_word(state, kept->name, fresh, err) < 0)
+        return NULL;
+    return read_word(state->folder, kept->name, kept->min, kept->max, err);
 }
 
 int daemon_state_open(struct daemon_state *state, const struct config *config,
@@ -78,24 +90,25 @@ int daemon_state_open(struct daemon_state *state, const struct config *config,
     if (config->token_file &&
         !(state->token = read_word(AT_FDCWD, config->token_file, MIN_TOKEN_LENGTH, MAX_LINE, err)))
         return wb_explain(err, "token_file");
-    if (!(state->deployment = kept_word(state, "deployment", "", 16, 16, err)) ||
-        !(state->node = config->node
-                            ? xstrdup(config->node)
-                            : kept_word(state, "node", "n-", 8, CONFIG_NAME_SIZE - 1, err)) ||
-        (!state->token && !(state->token = kept_word(state, "token", "", 64, MAX_LINE, err))))
+    if (!(state->deployment = kept_word(state, &deployment, err)) ||
+        !(state->former_node = kept_word(state, &node, err)) ||
+        (!state->token && !(state->token = kept_word(state, &token, err))))
         return wb_explain(err, "%s", path);
+    state->node = xstrdup(config->node ? config->node : state->former_node);
     return daemon_state_publish(state, NULL, err);
 }
 
+int daemon_state_keep_node(const struct daemon_state *state, struct wb_error *err) {
+    return text_equal(state->node, state->former_node)
+               ? 0
+               : write_word(state, node.name, state->node, err);
+}
+
 int daemon_state_publish(const struct daemon_state *state, const char *url, struct wb_error *err) {
-    if (!url) {
-        (void)unlinkat(state->folder, "url", 0);
-        return 0;
-    }
-    AUTO_FREE char *line = xasprintf("%s\n", url);
-    return file_replace(state->folder, "url", line, 0600) < 0
-               ? wb_fail_errno(err, "cannot write the file url")
-               : 0;
+    if (url)
+        return write_word(state, "url", url, err);
+    (void)unlinkat(state->folder, "url", 0);
+    return 0;
 }
 
 void daemon_state_done(struct daemon_state *state) {
@@ -103,5 +116,6 @@ void daemon_state_done(struct daemon_state *state) {
     fd_release(&state->folder);
     free(state->deployment);
     free(state->node);
+    free(state->former_node);
     free(state->token);
 }

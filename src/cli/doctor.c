@@ -11,6 +11,7 @@
 #include "config/config.h"
 #include "loop/json.h"
 #include "providers/providers.h"
+#include "store/redis.h"
 
 struct report {
     json_t *findings;
@@ -74,10 +75,24 @@ static char *find_program(const char *name) {
     return NULL;
 }
 
-static void examine_redis(struct report *report, const struct redis_config *redis) {
+static void try_redis(struct report *report, const struct config *config) {
+    uv_loop_t loop;
+    struct wb_error err;
+    if (uv_loop_init(&loop) < 0)
+        abort();
+    struct redis *redis = redis_open(&loop, config, NULL, NULL, &err);
+    note(report, redis ? FINDING_OK : FINDING_FAILURE, "redis",
+         redis ? "redis.url answers" : err.message);
+    if (redis)
+        redis_close(redis);
+    (void)uv_run(&loop, UV_RUN_DEFAULT);
+    (void)uv_loop_close(&loop);
+}
+
+static void examine_redis(struct report *report, const struct config *config) {
     AUTO_FREE char *program = find_program("redis-server");
-    if (redis->url)
-        note(report, FINDING_OK, "redis", "redis.url is set; it is tried when the daemon starts");
+    if (config->redis.url)
+        try_redis(report, config);
     else if (program)
         note(report, FINDING_OK, "redis", program);
     else
@@ -98,7 +113,7 @@ static void examine(struct report *report, const char *config_path) {
     examine_state_dir(report, config->state_dir);
     if (config->token_file)
         examine_token_file(report, config->token_file);
-    examine_redis(report, &config->redis);
+    examine_redis(report, config);
     for (size_t i = 0; i < config->provider_count; i++) {
         report->provider = config->providers[i].name;
         providers_examine(&config->providers[i], add_finding, report);

@@ -144,8 +144,10 @@ static int refuse_option(const struct syntax *syntax, const char *word, struct w
     if (optopt)
         return wb_fail(err, WB_INVALID, "unknown option -%c", optopt);
     AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
-    return wb_fail(err, WB_INVALID, "unknown option --%.60s (did you mean --%s?)", name,
-                   text_nearest(name, syntax->names));
+    const char *nearest = text_nearest(name, syntax->names);
+    if (!text_resembles(name, nearest))
+        return wb_fail(err, WB_INVALID, "unknown option --%.60s", name);
+    return wb_fail(err, WB_INVALID, "unknown option --%.60s (did you mean --%s?)", name, nearest);
 }
 
 static int read_option(struct invocation *call, const struct syntax *syntax, int code,

@@ -187,12 +187,29 @@ static int resolve_providers(struct reader *reader, const struct node *root,
     return 0;
 }
 
+/* The engine checks this against every provider's capabilities. Those of local are known here,
+ * where the error can name its line and needs no daemon. */
+static int check_local_caps(struct reader *reader, const struct node *root,
+                            const struct config *config, const struct template_config *template) {
+    const struct provider_config *provider = config_provider(config, template->providers.items[0]);
+    const struct node *limits =
+        node_get(node_get(node_get(root, "templates"), template->name), "limits");
+    for (int cap = 0; cap < WB_PROVIDER_CAPS && text_equal(provider->type, "local"); cap++)
+        if (template->written_caps & ~provider->unenforced & WB_CAP_BIT(cap))
+            return node_fail(
+                node_get(limits, wb_caps[cap].name), reader->err,
+                "provider %s cannot enforce it; remove it, or list it in providers.%s.unenforced",
+                provider->name, provider->name);
+    return 0;
+}
+
 int entries_resolve(struct reader *reader, const struct node *root, struct config *config) {
     if ((config->provider_count == 0 && add_provider(reader, config, "native", NULL) < 0) ||
         (config->template_count == 0 && add_template(reader, config, "default", NULL) < 0))
         return -1;
     for (size_t i = 0; i < config->template_count; i++)
-        if (resolve_providers(reader, root, config, &config->templates[i]) < 0)
+        if (resolve_providers(reader, root, config, &config->templates[i]) < 0 ||
+            check_local_caps(reader, root, config, &config->templates[i]) < 0)
             return -1;
     return 0;
 }

@@ -68,9 +68,9 @@ int session_deadline(const struct session_record *record, uint64_t expires_in_ms
     uint64_t left = clock_until(now, record->created_at + lifetime);
     if (expires_in_ms > left)
         return wb_fail(err, WB_INVALID,
-                       "expires_in: %s is more than the %.3fs left of limits.lifetime (%s)",
-                       unit_format(WB_UNIT_MS, expires_in_ms).text, (double)left / 1000,
-                       unit_format(WB_UNIT_MS, lifetime).text);
+                       "expires_in: %s from now is past %s, where limits.lifetime (%s) ends",
+                       unit_format(WB_UNIT_MS, expires_in_ms).text,
+                       unit_format_time(now + left).text, unit_format(WB_UNIT_MS, lifetime).text);
     *expires_at = now + (expires_in_ms ? expires_in_ms : left);
     return 0;
 }

@@ -112,6 +112,8 @@ static int adopt(struct engine *engine, struct session_record *record, struct wb
         rejoin(session, site);
     else
         session_apply(session, EVENT_START_FAILED, "its daemon stopped first", NULL);
+    if (tombstone_find(session))
+        session_apply(session, EVENT_DELETE, NULL, NULL);
     return 0;
 }
 

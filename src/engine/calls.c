@@ -6,7 +6,10 @@
 static void on_got(void *data, const struct store_result *result) {
     struct engine_op *op = data;
     op->error = result->error;
-    if (!op->error.code && result->count == 0)
+    bool absent = !op->error.code && result->count == 0;
+    if (absent && op->repeated)
+        wb_fail(&op->error, WB_ENDED, "the session that this Idempotency-Key made has ended");
+    else if (absent)
         wb_fail(&op->error, WB_NOT_FOUND, "no such session");
     op_finish(op, result->records);
 }
@@ -50,8 +53,10 @@ static int check_running(const struct session *session, struct wb_error *err) {
 struct link *session_link(struct session *session, struct wb_error *err) {
     if (check_running(session, err) < 0)
         return NULL;
-    if (session->sandbox && session->sandbox->attached)
+    if (session->sandbox && session->sandbox->attached) {
+        watchdog_start(session->sandbox);
         return session->sandbox->link;
+    }
     wb_fail(err, WB_UNAVAILABLE, "the session's sandbox is out of reach just now");
     return NULL;
 }
@@ -117,9 +122,4 @@ void engine_delete(struct engine *engine, const char *id, struct engine_op *op) 
 void engine_list(struct engine *engine, const struct store_query *query, store_done *done,
                  void *data) {
     store_list(engine->redis, query, done, data);
-}
-
-void engine_key(struct engine *engine, enum key_action action, const struct request_key *key,
-                const char *subject, store_done *done, void *data) {
-    store_key(engine->redis, action, key, subject, done, data);
 }

@@ -1,6 +1,7 @@
 /* From a request to a running session: choose pools, wait for a member, make it the session's. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -32,6 +33,8 @@ static int fit(struct session_record *record, const struct pool *pool, struct wb
     if (limits_narrow(&pool->spec.limits, &record->requested, can, &limits, err) < 0)
         return -1;
     record->limits = limits;
+    /* A reload may have lowered the lifetime while the claim waited. */
+    record->expires_at = MIN(record->expires_at, record->created_at + limits.of[WB_CAP_LIFETIME]);
     record->disk_in_memory = can->disk_in_memory;
     TEXT_COPY(record->provider, pool->site->name);
     TEXT_COPY(record->digest, pool->digest);
@@ -98,6 +101,8 @@ static int draft(struct engine *engine, struct claim_request *request,
                                        .env = strings_take(&request->env),
                                        .requested = request->limits,
                                        .created_at = clock_unix_ms() };
+    if (engine->stopping)
+        return engine_check_ready(engine, err);
     if (!config_template(engine->config, template))
         return unknown_template(engine->config, template, err);
     name_session(record);

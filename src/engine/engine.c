@@ -18,14 +18,34 @@ static void on_redis_changed(void *data) {
     struct engine *engine = data;
     if (!redis_is_up(engine->redis) || engine->stopping)
         return;
+    keys_flush(engine);
     persist_all(engine);
     events_flush(engine);
     engine->loaded = false;
     adopt_sessions(engine);
 }
 
+static void on_former_sessions(void *data, const struct store_result *page) {
+    struct engine *engine = data;
+    const char *former = engine->options.former_node;
+    if (page->count > 0)
+        wb_fail(
+            &engine->trouble, WB_INVALID,
+            "node: sessions still run under the name %s: keep `node: %s` until they have ended, "
+            "or purge them with it",
+            former, former);
+}
+
+/* Under a new name, their sandboxes would pass for orphans. The sweep ends after this call. */
+static void check_former_node(struct engine *engine) {
+    struct store_query query = { .node = engine->options.former_node, .limit = 1 };
+    if (!text_equal(query.node, engine->options.node))
+        store_list(engine->redis, &query, on_former_sessions, engine);
+}
+
 /* The incarnation comes first, since new sandboxes are named after it. */
 static int recover(struct engine *engine, struct wb_error *err) {
+    check_former_node(engine);
     reaper_sweep(engine);
     while (engine->sweeping)
         turn(engine);
@@ -140,14 +160,25 @@ int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error 
 }
 
 /* A session that no client has yet is not worth adopting. */
-static void let_go(struct engine *engine) {
+void engine_stop(struct engine *engine) {
+    if (engine->stopping)
+        return;
+    engine->stopping = true;
+    timer_set(engine->reaper, NEVER);
     struct wb_error why;
-    wb_fail(&why, WB_UNAVAILABLE, "the daemon is stopping");
+    (void)engine_check_ready(engine, &why);
     struct session *session, *next_session;
-    HASH_ITER(hh, engine->sessions, session, next_session)
-        if (!session->served)
-            claim_fail(session, &why);
+    HASH_ITER(hh, engine->sessions, session, next_session) {
+        if (session->served)
+            continue;
+        claim_fail(session_hold(session), &why);
+        claim_answer(session);
+        session_release(session);
+    }
     pools_retire(engine);
+
+    wb_fail(&why, WB_OUTCOME_UNKNOWN,
+            "the daemon is stopping; commands go on, and GET execs finds them");
     struct sandbox *sandbox, *next;
     HASH_ITER(hh, engine->sandboxes, sandbox, next) {
         if (sandbox->member.state == MEMBER_TERMINATING)
@@ -158,12 +189,11 @@ static void let_go(struct engine *engine) {
 }
 
 void engine_close(struct engine *engine) {
-    engine->stopping = true;
-    timer_set(engine->reaper, NEVER);
-    let_go(engine);
+    engine_stop(engine);
     while (engine->sandboxes || is_listing(engine))
         turn(engine);
     if (engine->redis) {
+        keys_flush(engine);
         events_flush(engine);
         redis_close(engine->redis);
     }

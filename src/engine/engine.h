@@ -16,6 +16,7 @@ struct session;
 struct engine_options {
     uv_loop_t *loop;
     const char *node, *deployment; /* must outlive the engine */
+    const char *former_node;       /* the name that this state folder last ran under */
     wb_provider_opener *open_provider;
     bool purging; /* opened only for engine_purge: no pool is filled */
 };
@@ -27,9 +28,11 @@ struct engine *engine_open(const struct engine_options *options, struct config *
                            struct wb_error *err);
 /* Ends every session, destroys every sandbox, and removes our keys. */
 int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error *err);
-/* Drains the pools and leaves running sessions to be adopted. Every operation ends first. */
+/* Stops, and returns once the pools are drained and every operation has ended. */
 void engine_close(struct engine *engine);
 
+/* Fails the claims that wait and the calls in flight, and leaves running sessions to be adopted. */
+void engine_stop(struct engine *engine);
 /* Takes `config`. On failure nothing has changed. */
 int engine_reload(struct engine *engine, struct config *config, struct wb_error *err);
 /* Good until the next reload. */
@@ -77,9 +80,8 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
 /* Succeeds for a session that has ended or is unknown. While Redis is down, the end is recorded
  * later. */
 void engine_delete(struct engine *engine, const char *id, struct engine_op *op);
-/* For a call that needs the sandbox. On success `*session` is held until session_release. */
-void engine_use(struct engine *engine, const char *id, struct session **session,
-                struct engine_op *op);
+/* For a call that needs the sandbox. On success `*held` is held until session_release. */
+void engine_use(struct engine *engine, const char *id, struct session **held, struct engine_op *op);
 
 void session_release(struct session *session); /* accepts NULL */
 const struct session_record *session_record(const struct session *session);
@@ -107,11 +109,13 @@ struct channel *session_run(struct session *session, const struct job_spec *want
                             const struct view *view, const struct channel_events *events,
                             void *data, struct wb_error *err);
 
-/* Reads that the store answers, with its contract. */
+/* Calls that the store answers, with its contract. */
 void engine_list(struct engine *engine, const struct store_query *query, store_done *done,
                  void *data);
-void engine_key(struct engine *engine, enum key_action action, const struct request_key *key,
-                const char *subject, store_done *done, void *data);
+void engine_take_key(struct engine *engine, const struct request_key *key, const char *subject,
+                     store_done *done, void *data);
+/* For a request that had no effect. Only a key that stands for this very subject is affected. */
+void engine_return_key(struct engine *engine, const struct request_key *key, const char *subject);
 void engine_events(struct engine *engine, const char *session, const char *after, size_t limit,
                    store_done *done, void *data);
 /* `notify` runs whenever this daemon has recorded events. NULL stops that. */

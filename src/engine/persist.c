@@ -21,6 +21,7 @@ static void confirmed(struct session *session, enum session_state state) {
     TEXT_COPY(session->witness, session->engine->incarnation);
     events_recorded(session->engine);
     if (state == STATE_ENDED) {
+        tombstone_remove(session);
         session_forget(session);
     } else if (state == STATE_RUNNING && !session->served && record->state == STATE_RUNNING) {
         session->served = true;
@@ -35,6 +36,8 @@ static void confirmed(struct session *session, enum session_state state) {
 static void failed(struct session *session, const struct wb_error *why) {
     session->maybe_stored |= why->code == WB_OUTCOME_UNKNOWN;
     session->unrecorded = true;
+    if (session->served && session->record.end_reason == END_DELETED)
+        tombstone_place(session);
     if (session->served)
         return;
     if (!session->failure.code)

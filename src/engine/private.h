@@ -10,6 +10,8 @@
 #include "loop/timer.h"
 
 #define FIRST_EPOCH 1
+/* How long the commands of a session that has ended have to deliver their output. */
+#define LAST_WORDS_MS 200
 /* The incarnation of the store follows, so that an orphan can be told from a forgotten session. */
 #define SANDBOX_ID_PREFIX "sb-"
 
@@ -37,6 +39,7 @@ struct pool {
     char template[CONFIG_NAME_SIZE], digest[72];
     char *start, *ready;
     uint64_t start_timeout_ms;
+    uint64_t start_failed_after_ms; /* the age of the last member whose `start` failed */
     struct strings env;
     struct wb_sandbox_spec spec;
 };
@@ -54,6 +57,8 @@ struct sandbox {
     bool claimed;  /* so the agent said */
     bool spared;   /* to be forgotten, not destroyed */
     bool adopting; /* start-up waits for it */
+    bool watched;
+    unsigned silent_ticks;
     struct warmup *warmup;
     struct wb_limits narrowed; /* its own copy, since the call may outlive the session */
 
@@ -63,6 +68,8 @@ struct sandbox {
     unsigned leases; /* not yet answered */
     struct timer *timer;
     sandbox_step *after_timer;
+    struct wb_error *last_words; /* why it was stopped, while its killed commands still report */
+    uint64_t silence_at_ms;
     unsigned destroy_failures;
     UT_hash_handle hh;
 };
@@ -85,7 +92,7 @@ struct session {
     char witness[STORE_INCARNATION_SIZE]; /* see struct store_write */
     int recorded_state;                   /* the latest that was confirmed, or -1 */
     unsigned writes;                      /* in flight */
-    bool maybe_stored, unrecorded, forgotten;
+    bool maybe_stored, unrecorded, has_tombstone, forgotten;
     UT_hash_handle hh;
 };
 
@@ -109,6 +116,7 @@ struct engine {
     bool sweeping, loading, loaded;
     struct wb_error trouble; /* the latest of the reaper's */
 
+    struct returned_key *returned_keys;
     json_t *announcements; /* not yet sent */
     struct timer *announcer;
     void (*notify)(void *data);
@@ -126,7 +134,7 @@ struct pool *pool_find(const struct engine *engine, const char *template, const 
 struct pool *pool_of(const struct fleet_pool *stock);
 
 /* planner.c */
-void planner_run(void *engine);
+void planner_run(void *data); /* of the engine */
 void planner_wake(struct engine *engine);
 void planner_member_ready(struct sandbox *sandbox);
 void planner_member_failed(struct sandbox *sandbox, const struct wb_error *why);
@@ -141,9 +149,13 @@ void sandbox_lease(struct sandbox *sandbox, const struct lease *lease, sandbox_s
 /* Replaces the sandbox's one timer. NEVER stops it. */
 void sandbox_after(struct sandbox *sandbox, uint64_t delay_ms, sandbox_step *next);
 void sandbox_fail(struct sandbox *sandbox, const struct wb_error *why);
-/* Ends its channels with `why`, destroys it unless it is spared, and frees it. */
+/* Ends its channels with `why`, destroys it unless it is spared, and frees it. After WB_ENDED, the
+ * commands that someone waits for are killed first, so that their output is not lost. */
 void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why);
 void sandbox_detach(struct sandbox *sandbox, const struct wb_error *why);
+
+/* watchdog.c */
+void watchdog_start(struct sandbox *sandbox);
 
 /* warmup.c */
 void warmup_begin(struct pool *pool, struct fleet_claim *claim);
@@ -178,6 +190,15 @@ void persist(struct session *session, json_t *on_update, struct engine_op *op);
 /* After a break in the store's history, no record can be taken to be there. */
 void persist_all(struct engine *engine);
 
+/* tombstone.c */
+void tombstone_place(struct session *session);
+bool tombstone_find(struct session *session);
+void tombstone_remove(const struct session *session);
+
+/* keys.c */
+/* Tries again to give back the keys that Redis could not take. */
+void keys_flush(struct engine *engine);
+
 /* command.c */
 void command_finished(struct session *session, const struct job_info *info);
 
@@ -190,7 +211,7 @@ void adopt_settle(struct sandbox *sandbox);
 void adopt_failed(struct sandbox *sandbox, const struct wb_error *why);
 
 /* reaper.c */
-void reaper_tick(void *engine);
+void reaper_tick(void *data); /* of the engine */
 void reaper_sweep(struct engine *engine);
 void reaper_list(struct site *site);
 void reaper_reap(struct sandbox *stray);
@@ -200,5 +221,5 @@ void reaper_reap(struct sandbox *stray);
 json_t *event_new(const char *type, const struct session_record *record, json_t *fields);
 /* Takes `event`, and sends it shortly, with others. */
 void events_announce(struct engine *engine, json_t *event);
-void events_flush(void *engine);
+void events_flush(void *data); /* of the engine */
 void events_recorded(const struct engine *engine);

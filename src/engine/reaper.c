@@ -98,6 +98,7 @@ void reaper_tick(void *data) {
     timer_set(engine->reaper, engine->config->reap_interval_ms);
     if (!redis_is_up(engine->redis))
         return;
+    keys_flush(engine);
     adopt_sessions(engine);
     if (!engine->sweeping)
         reaper_sweep(engine);

@@ -117,8 +117,8 @@ static void on_finished(void *data, const struct job_info *info) {
         command_finished(sandbox->session, info);
 }
 
-static void on_broken(void *sandbox, const struct wb_error *why) {
-    sandbox_fail(sandbox, why);
+static void on_broken(void *data, const struct wb_error *why) {
+    sandbox_fail(data, why);
 }
 
 static void greet(struct sandbox *sandbox) {
@@ -154,9 +154,19 @@ void sandbox_lease(struct sandbox *sandbox, const struct lease *lease, sandbox_s
     link_lease(sandbox->link, lease, &events, sandbox);
 }
 
+static void finish_stop(struct sandbox *sandbox, const struct wb_error *why) {
+    AUTO_FREE struct wb_error *kept = sandbox->last_words;
+    sandbox->last_words = NULL;
+    sandbox_detach(sandbox, kept ? kept : why);
+    if (!sandbox->after_op)
+        destroy(sandbox);
+}
+
 void sandbox_fail(struct sandbox *sandbox, const struct wb_error *why) {
     struct session *session = sandbox->session;
-    if (sandbox->member.state != MEMBER_CLAIMED)
+    if (is_stopped(sandbox))
+        finish_stop(sandbox, why);
+    else if (sandbox->member.state != MEMBER_CLAIMED)
         planner_member_failed(sandbox, why);
     else if (session && session->record.state == STATE_STARTING)
         claim_lost_sandbox(session, why);
@@ -176,6 +186,27 @@ void sandbox_detach(struct sandbox *sandbox, const struct wb_error *why) {
         link_close(link, why);
 }
 
+static void await_silence(struct sandbox *sandbox) {
+    if (link_is_busy(sandbox->link) && clock_steady_ms() < sandbox->silence_at_ms)
+        sandbox_after(sandbox, 1, await_silence);
+    else
+        finish_stop(sandbox, sandbox->last_words);
+}
+
+static void ignore_answer(void *data, const struct channel_result *result) {
+    (void)data;
+    (void)result;
+}
+
+static void hear_last_words(struct sandbox *sandbox, const struct wb_error *why) {
+    static const struct channel_events events = { .done = ignore_answer };
+    sandbox->last_words = NEW(struct wb_error);
+    *sandbox->last_words = *why;
+    sandbox->silence_at_ms = clock_steady_ms() + LAST_WORDS_MS;
+    link_signal(sandbox->link, EVERY_JOB, SIGKILL, &events, NULL);
+    await_silence(sandbox);
+}
+
 void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why) {
     struct engine *engine = sandbox->site->engine;
     fleet_terminating(&engine->fleet, &sandbox->member);
@@ -184,7 +215,9 @@ void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why) {
     if (sandbox->session)
         sandbox->session->sandbox = NULL;
     sandbox->session = NULL;
-    sandbox_detach(sandbox, why);
-    if (!sandbox->after_op)
-        destroy(sandbox);
+    sandbox->after_lease = NULL;
+    if (why->code == WB_ENDED && sandbox->attached && link_is_busy(sandbox->link))
+        hear_last_words(sandbox, why);
+    else
+        finish_stop(sandbox, why);
 }

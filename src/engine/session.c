@@ -6,7 +6,7 @@
 #include "loop/log.h"
 
 /* The agent's deadline is the backstop, so it comes a little after the daemon's. */
-#define BACKSTOP_MS 100
+#define BACKSTOP_MS (LAST_WORDS_MS + 50)
 
 static void on_expiry(void *data) {
     struct session *session = session_hold(data);

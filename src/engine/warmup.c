@@ -11,7 +11,6 @@
 
 /* A member whose daemon hangs ends by itself after this long. */
 #define MEMBER_LEASE_MS (10 * MINUTE_MS)
-/* With no `ready`, this is how long `start` has to fail in. */
 #define SETTLE_MS 250
 #define SHOWN_OUTPUT 240
 
@@ -29,7 +28,7 @@ struct warmup {
     struct wb_error not_ready; /* why the latest probe failed */
 };
 
-static const struct pool *pool_for(const struct sandbox *sandbox) {
+static struct pool *pool_for(const struct sandbox *sandbox) {
     return pool_of(sandbox->member.pool);
 }
 
@@ -123,10 +122,19 @@ static void on_start_ended(void *data, const struct channel_result *result) {
     struct hook *hook = data;
     struct sandbox *sandbox = hook->sandbox;
     struct wb_error why;
-    if (hook_verdict(hook, "start", result, &why) < 0)
+    if (hook_verdict(hook, "start", result, &why) < 0) {
+        pool_for(sandbox)->start_failed_after_ms = result->job.duration_us / 1000;
         sandbox_fail(sandbox, &why);
-    else if (sandbox->member.state == MEMBER_STARTING && !sandbox->warmup->ready.channel)
+    } else if (sandbox->member.state == MEMBER_STARTING && !sandbox->warmup->ready.channel) {
         timer_set(sandbox->warmup->pause, 0);
+    }
+}
+
+/* With no `ready`, this is how long `start` has to fail in. A pool that has seen it fail later than
+ * that waits longer, so that it does not hand out one doomed member after another. */
+static uint64_t settling_ms(const struct pool *pool) {
+    uint64_t seen_ms = pool->stock.degraded ? pool->start_failed_after_ms : 0;
+    return MIN(SETTLE_MS + 2 * seen_ms, pool->start_timeout_ms / 2);
 }
 
 static void run_start(struct sandbox *sandbox) {
@@ -141,7 +149,7 @@ static void run_start(struct sandbox *sandbox) {
     if (pool->start)
         hook_run(&sandbox->warmup->start, pool->start, &events);
     if (pool->start && !pool->ready)
-        timer_set(sandbox->warmup->pause, SETTLE_MS);
+        timer_set(sandbox->warmup->pause, settling_ms(pool));
     else
         probe(sandbox);
 }

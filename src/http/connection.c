@@ -63,6 +63,7 @@ void connection_refuse(struct connection *connection, const struct refusal *refu
 static void dispatch(struct http_request *request) {
     const struct http_options *options = &request->connection->server->options;
     request->stage = REQUEST_HANDLED;
+    request->connection->patience_ms = 0;
     options->handle(request, options->data);
     assert(!request_is_owned(request) || request->events.aborted);
 }
@@ -158,7 +159,17 @@ static bool is_gone(const struct connection *connection) {
                                                           !output_is_pending(connection)));
 }
 
+static bool is_cut_short(const struct connection *connection) {
+    return connection->hung_up && connection->state == CONNECTION_OPEN && connection->request &&
+           !connection->request->complete && connection->input.size == 0;
+}
+
 static bool step(struct connection *connection) {
+    static const struct refusal cut_short = { .status = 400,
+                                              .code = "invalid",
+                                              .message = "the request ended before it was whole" };
+    if (is_cut_short(connection))
+        connection_refuse(connection, &cut_short);
     if (is_gone(connection))
         connection_drop(connection);
     if (connection->state == CONNECTION_DROPPED)

@@ -88,6 +88,7 @@ struct connection {
 
     enum awaited awaited;
     uint64_t awaited_since_ms, probed_at_ms;
+    uint64_t patience_ms;                /* with the reader of the latest reply */
     uint64_t delivered, delivered_at_ms; /* what the client was last seen to have taken */
 };
 

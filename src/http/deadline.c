@@ -81,7 +81,11 @@ static bool reply_has_stalled(struct connection *connection) {
         connection->delivered_at_ms = now_ms(connection);
     }
     return now_ms(connection) - connection->delivered_at_ms >=
-           connection->server->options.stall_timeout_ms;
+           MAX(connection->server->options.stall_timeout_ms, connection->patience_ms);
+}
+
+void http_be_patient(struct http_request *request, uint64_t patience_ms) {
+    request->connection->patience_ms = patience_ms;
 }
 
 /* Sees the end of the input from behind the bytes that we are not ready to read. */

@@ -3,7 +3,34 @@
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "base/units.h"
 #include "link/private.h"
+
+#define MAX_UNSENT_ON_A_LINK (96 * MIB)
+#define MAX_UNSENT (512 * MIB)
+
+/* Of all links. Input can wait here for as long as its job lives, long after its request. */
+static size_t unsent_bytes;
+
+bool link_is_busy(const struct link *link) {
+    const struct channel *channel;
+    DL_FOREACH(link->channels, channel)
+        if (channel->events && !link->broken)
+            return true;
+    return false;
+}
+
+int link_admit_input(const struct link *link, size_t size, struct wb_error *err) {
+    if (size <= WIRE_WINDOW) /* it is sent at once */
+        return 0;
+    size_t here = 0;
+    const struct channel *channel;
+    DL_FOREACH(link->channels, channel)
+        here += channel->unsent.size;
+    if (here + size > MAX_UNSENT_ON_A_LINK || unsent_bytes + size > MAX_UNSENT)
+        return wb_fail(err, WB_THROTTLED, "too much earlier stdin is still waiting to be read");
+    return 0;
+}
 
 /* The caller puts the request's fields into the link's `out`, and calls request_end. */
 static struct channel *request_begin(struct link *link, enum message_type request,
@@ -23,8 +50,9 @@ static struct channel *request_begin(struct link *link, enum message_type reques
 
 static struct channel *request_end(struct channel *channel, size_t begun) {
     struct link *link = channel->link;
-    /* Leases are exempt, so that no flood of calls can keep a deadline from the agent. */
-    if (link->channel_count > WIRE_MAX_CHANNELS && channel->request != MSG_LEASE)
+    /* No flood of calls may keep a deadline from the agent, or the signal that would end it. */
+    if (link->channel_count > WIRE_MAX_CHANNELS && channel->request != MSG_LEASE &&
+        channel->request != MSG_SIGNAL)
         wb_fail(&channel->refusal, WB_THROTTLED, "the session already has %d calls in flight",
                 WIRE_MAX_CHANNELS);
     else if (link->out.size - begun > FRAME_MAX_TO_AGENT)
@@ -117,10 +145,12 @@ static void send_input(struct channel *channel) {
         buffer_append(out, unsent->data, size);
         frame_end(out, begun);
         buffer_consume(unsent, size);
+        unsent_bytes -= size;
         channel->in_flight += size;
         link_flush_soon(channel->link);
     }
     if (unsent->size == 0 && channel->end_due) {
+        buffer_done(unsent);
         channel->end_due = false;
         tell(channel, MSG_INPUT_END, channel->close_input);
     }
@@ -128,6 +158,7 @@ static void send_input(struct channel *channel) {
 
 bool channel_write(struct channel *channel, const void *bytes, size_t size) {
     buffer_append(&channel->unsent, bytes, size);
+    unsent_bytes += size;
     send_input(channel);
     channel->wants_drained = channel->unsent.size > 0;
     return !channel->wants_drained;
@@ -166,6 +197,7 @@ void channel_pause(struct channel *channel, bool paused) {
 static void channel_free(struct channel *channel) {
     DL_DELETE(channel->link->channels, channel);
     channel->link->channel_count--;
+    unsent_bytes -= channel->unsent.size;
     buffer_done(&channel->unsent);
     free(channel);
 }

@@ -43,6 +43,11 @@ struct link *link_open(uv_loop_t *loop, int socket, const struct link_events *ev
 /* Ends every open channel with `why`, and frees the link. May be called from any event. */
 void link_close(struct link *link, const struct wb_error *why);
 
+/* Whether anyone waits for an answer that can still come. */
+bool link_is_busy(const struct link *link);
+/* Fails with WB_THROTTLED if this much more input could not be held until its job reads it. */
+int link_admit_input(const struct link *link, size_t size, struct wb_error *err);
+
 /* Takes over from any owner whose epoch is not higher; otherwise WB_CONFLICT. WB_UNSUPPORTED for an
  * agent of a newer wire version. */
 struct channel *link_hello(struct link *link, uint64_t epoch, const struct channel_events *events,

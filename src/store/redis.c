@@ -22,7 +22,7 @@ static void go_down(struct redis *redis) {
         return;
     timer_set(redis->timer, MIN(FIRST_RETRY_MS << MIN(redis->failures, 8), MAX_RETRY_MS));
     redis->failures++;
-    if (was_up) {
+    if (was_up && redis->changed) {
         log_error("Redis is down", "error", redis->trouble.message);
         redis->changed(redis->data);
     }

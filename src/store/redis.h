@@ -28,8 +28,8 @@ struct redis_reply {
 
 struct redis;
 
-/* Runs the loop until the first connection is up, or has failed. `changed` then runs whenever the
- * connection goes down or comes up. */
+/* Runs the loop until the first connection is up, or has failed. `changed`, unless NULL, then runs
+ * whenever the connection goes down or comes up. */
 struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*changed)(void *data),
                          void *data, struct wb_error *err);
 /* Runs the loop until every call has ended, and stops an embedded server. */

@@ -15,6 +15,8 @@
 /* Each direction of a channel may have this many bytes of data that the other end has not taken. */
 #define WIRE_WINDOW (256 * 1024)
 #define WIRE_MAX_DATA (64 * 1024)
+/* For MSG_SIGNAL, in place of a job id. The answer is then WB_NOT_FOUND. */
+#define EVERY_JOB 0
 
 enum message_type {
     /* From the daemon. Each opens a channel, which the agent ends with one MSG_DONE. */

@@ -202,3 +202,31 @@ E2E(bad_input, clients_that_vanish_leak_no_descriptor_process_or_file) {
     cr_assert_str_eq(run(session, "ls -A"), "big\n");
     cr_assert_eq(count_at(get("/v1/sessions"), "sessions"), 1);
 }
+
+E2E(bad_input, a_body_of_too_many_values_is_refused_before_it_is_parsed) {
+    SERVE();
+    const struct session *session = create("{}");
+    const char *values = format("{'argv': [%s{}]}", repeated("{},", 60000));
+    EXPECT_ERROR(api("POST", under(session, "exec"), values), 413, "too_large", "values");
+    const char *commas = format("'stdin': '%s'", repeated("\\',{[", 60000));
+    EXPECT(exec(session, "wc -c", commas), 200, "{'stdout': '240000\\n'}");
+}
+
+E2E(bad_input, a_request_that_is_cut_short_is_told_so) {
+    START(.template = NO_POOL);
+    int peer = raw_send(format("%s{", raw_head("POST", "/v1/sessions", 100, "")));
+    cr_assert_eq(shutdown(peer, SHUT_WR), 0);
+    char reply[512] = "";
+    cr_assert_gt(fd_read_all(peer, reply, sizeof reply - 1), 0);
+    EXPECT_TEXT(reply, "HTTP/1.1 400");
+}
+
+E2E(bad_input, a_name_that_resembles_none_gets_the_whole_list) {
+    SERVE();
+    const struct session *session = create("{}");
+    const char *path = background(session, "true", "");
+    EXPECT_ERROR(CALL(.path = format("%s?offset=0", path)), 400, "invalid",
+                 "stdout_offset, stderr_offset");
+    EXPECT_ERROR(api("PATCH", session->path, "{'limits': {'memory': 1}}"), 400, "invalid", "cost");
+    EXPECT_ERROR(put_file(session, "~/x", ""), 400, "invalid", "/home/user");
+}

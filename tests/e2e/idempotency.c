@@ -162,3 +162,28 @@ E2E(idempotency, a_key_has_at_most_255_characters) {
     claim.headers[0] = format("Idempotency-Key: %s", repeated("k", 255));
     EXPECT(send_keyed(claim), 201, NULL);
 }
+
+E2E(idempotency, a_small_result_outlives_a_flood_of_large_ones) {
+    SERVE();
+    const struct session *session = create("{}");
+    struct request first = { .method = "POST",
+                             .path = under(session, "exec"),
+                             .body = quoted("{'command': 'echo first'}"),
+                             .headers = { "Idempotency-Key: k" } };
+    make_call(&warmbox->api, &first);
+    for (int i = 0; i < 20; i++)
+        background(session, "head -c 4M /dev/zero", "");
+    WAIT_UNTIL(!find(at(get(under(session, "execs")), "execs"), "{'status': 'running'}"));
+    EXPECT(make_call(&warmbox->api, &first), 200, "{'stdout': 'first\\n', 'truncated': false}");
+}
+
+E2E(idempotency, a_key_that_outlives_its_session_says_that_it_has_ended) {
+    SERVE(.yaml = "keep_ended: 100ms\nreap_interval: 50ms");
+    struct request claim = { .method = "POST",
+                             .path = "/v1/sessions",
+                             .headers = { "Idempotency-Key: k" } };
+    const struct session *session = session_from(make_call(&warmbox->api, &claim));
+    destroy(session);
+    WAIT_UNTIL(CALL(.path = session->path)->status == 404);
+    EXPECT_ERROR(make_call(&warmbox->api, &claim), 410, "ended", "Idempotency-Key");
+}

@@ -124,3 +124,10 @@ E2E(pools, a_start_without_ready_is_left_running) {
     EXPECT_JSON(session->json, "{'warm': true}");
     WAIT_UNTIL(strstr(run(session, "cat /proc/[0-9]*/comm; true"), "sleep\n"));
 }
+
+E2E(pools, a_start_that_fails_late_is_handed_out_no_more_once_that_is_known) {
+    START(.template = POOL_OF(1) ", start: 'sleep 0.6; echo boom; exit 1'");
+    WAIT_UNTIL(metric("warmbox_sandbox_start_failures_total", NULL) >= 1);
+    EXPECT_ERROR(api("POST", "/v1/sessions", "{}"), 503, "start_failed", "boom");
+    EXPECT_JSON(pool_of("default"), "{'state': 'degraded'}");
+}

@@ -163,3 +163,68 @@ E2E(redis, purge_deletes_only_the_keys_of_warmbox) {
     EXPECT_EXIT(cli(ARGV("purge", "--config", warmbox->config_path)), 0);
     cr_assert_str_eq(ask(redis, ARGV("KEYS", "*")), "theirs\n");
 }
+
+E2E(redis, a_key_that_a_hung_redis_takes_too_late_is_given_back) {
+    struct redis *redis = own_redis();
+    redis_start(redis, "");
+    SERVE(.yaml = by_port(redis));
+    const char *cat = background(create("{}"), "cat", "'stdin': true");
+    struct request feed = { .method = "POST",
+                            .path = format("%s/stdin", cat),
+                            .body = quoted("{'data': 'once', 'eof': true}"),
+                            .headers = { "Idempotency-Key: k" } };
+
+    signal_process(redis->pid, SIGSTOP);
+    EXPECT_ERROR(make_call(&warmbox->api, &feed), 503, "unavailable", "Redis");
+    signal_process(redis->pid, SIGCONT);
+    await_readiness(200);
+    EXPECT(make_call(&warmbox->api, &feed), 200, NULL);
+    EXPECT_JSON(await_exit(cat), "{'stdout': 'once'}");
+}
+
+E2E(redis, a_delete_during_an_outage_is_still_a_delete_after_the_daemon_dies) {
+    struct redis *redis = own_redis();
+    redis_start(redis, "");
+    SERVE(.yaml = by_port(redis));
+    const struct session *session = create("{}");
+    redis_stop(redis);
+    await_readiness(503);
+    destroy(session);
+    daemon_stop(warmbox, SIGKILL);
+
+    redis_start(redis, "");
+    daemon_start(warmbox);
+    await_end(session, "deleted");
+    WAIT_UNTIL(access(format("%s/%s.deleted", warmbox->state_dir, session->id), F_OK) < 0);
+}
+
+E2E(redis, a_stop_while_a_create_waits_for_it_is_clean) {
+    struct redis *redis = own_redis();
+    redis_start(redis, "");
+    SERVE(.yaml = format("redis: {url: 'redis://127.0.0.1:%d', timeout: 1m}", redis->port));
+    signal_process(redis->pid, SIGSTOP);
+    raw_send(raw_head("POST", "/v1/sessions", 0, "Idempotency-Key: k\r\n"));
+    get("/v1/pools"); /* answered after the create was read */
+    signal_process(warmbox->pid, SIGTERM);
+    WAIT_UNTIL(access(format("%s/url", warmbox->state_dir), F_OK) < 0);
+    signal_process(redis->pid, SIGCONT);
+    cr_assert_eq(daemon_stop(warmbox, 0), 0);
+}
+
+E2E(redis, an_ended_session_keeps_no_env) {
+    SERVE();
+    const struct session *session = create("{'env': {'WORD': 'swordfish'}}");
+    const char *const *ask_record = ARGV("HGETALL", format("wb:1:session:%s", session->id));
+    EXPECT_TEXT(embedded_redis(ask_record), "swordfish");
+    destroy(session);
+    cr_assert_null(strstr(embedded_redis(ask_record), "swordfish"));
+}
+
+E2E(redis, doctor_tries_the_one_that_is_named) {
+    struct redis *redis = own_redis();
+    CONFIGURE(.yaml = by_port(redis));
+    EXPECT_TEXT(EXPECT_EXIT(cli(ARGV("doctor", "--config", warmbox->config_path)), 1),
+                "cannot reach Redis");
+    redis_start(redis, "appendonly yes");
+    EXPECT_EXIT(cli(ARGV("doctor", "--config", warmbox->config_path)), 0);
+}

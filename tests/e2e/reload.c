@@ -84,3 +84,14 @@ E2E(reload, a_setting_that_needs_a_restart_changes_nothing_and_is_logged) {
     WAIT_UNTIL(strstr(daemon_log(), "metrics_listen"));
     expect_unchanged(old_digest, member);
 }
+
+E2E(reload, a_lower_lifetime_binds_a_claim_that_was_already_waiting) {
+    START(.template = NO_POOL ", ready: 'false', limits: {lifetime: 1h}");
+    struct call *claim = BEGIN(.method = "POST", .path = "/v1/sessions");
+    WAIT_UNTIL(metric("warmbox_sessions", "state=starting") == 1);
+    RELOAD(.template = NO_POOL ", limits: {lifetime: 20m}");
+    const json_t *session = EXPECT(call_wait(claim), 201, "{'limits': {'lifetime_seconds': 1200}}");
+    cr_assert_leq(strcmp(text_at(session, "expires_at"),
+                         unit_format_time(clock_unix_ms() + 20 * MINUTE_MS).text),
+                  0);
+}

@@ -121,4 +121,20 @@ E2E(startup, a_bad_config_stops_it_with_the_line_and_the_nearest_spelling) {
 E2E(startup, a_cap_that_the_provider_lacks_stops_it) {
     CONFIGURE(.local = true, .template = "providers: [local], limits: {memory: 64MiB}");
     EXPECT_REFUSAL(try_serve(), "unenforced");
+    EXPECT_REFUSAL(cli(ARGV("check-config", warmbox->config_path)), "unenforced");
+}
+
+E2E(startup, a_node_is_renamed_only_while_it_has_no_live_session) {
+    SERVE();
+    const struct session *session = create("{}");
+    daemon_stop(warmbox, SIGTERM);
+    CONFIGURE(.yaml = "node: a");
+    EXPECT_REFUSAL(try_serve(), text_at(session->json, "node"));
+
+    SERVE();
+    expect_working(session);
+    destroy(session);
+    daemon_stop(warmbox, SIGTERM);
+    SERVE(.yaml = "node: a");
+    EXPECT_JSON(create("{}")->json, "{'node': 'a'}");
 }

@@ -84,3 +84,38 @@ E2E(supervisor, an_agent_that_hangs_holds_up_no_other_session_and_can_be_deleted
     cr_assert_eq(call_wait(command)->result, CURLE_OK, "the waiting client got no answer");
     WAIT_UNTIL(!*traces_of(session->sandbox));
 }
+
+E2E(supervisor, a_command_that_its_session_ends_under_still_gives_its_output) {
+    SERVE();
+    const struct session *session = create("{}");
+    struct call *call = begin_exec(session, "echo word; sleep 600", "");
+    await_output(await_first_exec(session), "word");
+    EXPECT(api("PATCH", session->path, "{'expires_in': 0.2}"), 200, NULL);
+    const json_t *result =
+        EXPECT(call_wait(call), 200, "{'status': 'killed', 'end_reason': 'expired'}");
+    cr_assert(hit(result, "lifetime"));
+    EXPECT_JSON(result, "{'stdout': 'word\\n', 'truncated': false}");
+}
+
+E2E(supervisor, an_agent_that_hangs_ends_its_session_and_holds_no_call_for_ever) {
+    SERVE();
+    const struct session *session = create("{}");
+    signal_process(session->agent, SIGSTOP);
+    EXPECT(exec(session, "true", "'timeout': 1"), 200,
+           "{'status': 'lost', 'end_reason': 'crashed'}");
+    EXPECT_TEXT(text_at(await_end(session, "crashed"), "end_detail"), "stopped answering");
+    WAIT_UNTIL(!*traces_of(session->sandbox));
+}
+
+E2E(supervisor, a_daemon_that_stops_tells_the_calls_that_wait) {
+    SERVE(.native = "max_sandboxes: 1");
+    const struct session *session = create("{}");
+    struct call *command = begin_exec(session, "sleep 600", "");
+    struct call *claim =
+        BEGIN(.method = "POST", .path = "/v1/sessions", .body = quoted("{'wait': '1h'}"));
+    await_first_exec(session);
+    WAIT_UNTIL(metric("warmbox_claims_waiting", NULL) == 1);
+    cr_assert_eq(daemon_stop(warmbox, SIGTERM), 0);
+    EXPECT_ERROR(call_wait(command), 503, "unavailable", "stopping");
+    EXPECT_ERROR(call_wait(claim), 503, "unavailable", "stopping");
+}

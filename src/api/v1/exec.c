@@ -1,8 +1,12 @@
 #include "api/v1/exec.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "api/v1/v1.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 static void exec_free(void *state) {
     struct exec *exec = state;
@@ -27,12 +31,16 @@ struct exec *exec_new(struct call *call) {
     return exec;
 }
 
-/* A request that had no effect gives its key back. */
+static void return_key(const struct exec *exec) {
+    if (*exec->key_subject)
+        engine_return_key(exec->call->api->engine, &exec->call->key, exec->key_subject);
+}
+
+/* Unless a command has started, or may have, a retry is to be carried out and not replayed. */
 static void refuse(struct exec *exec, const struct wb_error *why) {
     struct call *call = exec->call;
-    if (exec->key_taken && !exec->opened)
-        engine_key(call->api->engine, KEY_FORGET, &call->key, command_id_format(exec->id).text,
-                   NULL, NULL);
+    if (!(exec->starts && exec->opened) && why->code != WB_OUTCOME_UNKNOWN)
+        return_key(exec);
     if (exec->heartbeat)
         call_finish_stream(call, false);
     else
@@ -43,7 +51,9 @@ static void on_opened(void *data, const struct job_info *info) {
     struct exec *exec = data;
     exec->opened = true;
     exec->info = *info;
-    if (exec->streaming)
+    if (!exec->call->request)
+        call_free(exec->call);
+    else if (exec->streaming)
         exec_begin_stream(exec);
     else if (exec->background)
         exec_show_result(exec);
@@ -62,11 +72,12 @@ static void on_output(void *data, int stream, uint64_t offset, const char *bytes
 }
 
 /* The command's fate when the agent can no longer tell it. */
-static struct job_info without_agent(uint64_t id, enum end_reason reason) {
+static void presume(struct exec *exec, enum end_reason reason) {
     bool on_purpose = reason != END_NONE && reason != END_CRASHED;
-    return (struct job_info){ .id = id,
-                              .status = on_purpose ? JOB_KILLED : JOB_LOST,
-                              .caps_hit = reason == END_EXPIRED ? WB_CAP_BIT(WB_CAP_LIFETIME) : 0 };
+    exec->info = (struct job_info){ .id = exec->id,
+                                    .status = on_purpose ? JOB_KILLED : JOB_LOST,
+                                    .duration_us = clock_steady_us() - exec->began_us };
+    exec->output_unknown = !exec->streaming;
 }
 
 static void on_done(void *data, const struct channel_result *result) {
@@ -78,26 +89,24 @@ static void on_done(void *data, const struct channel_result *result) {
         exec->info = result->job;
     } else if ((reason && (exec->starts || exec->view.mode >= VIEW_AT_EXIT)) ||
                (code == WB_NOT_FOUND && exec->starts && exec->repeated)) {
-        exec->info = without_agent(exec->id, reason);
-        exec->info.duration_us = clock_steady_us() - exec->began_us;
-        exec->cut_short_by = reason;
+        presume(exec, reason);
     } else {
         refuse(exec, &result->error);
         return;
     }
-    exec_show_result(exec);
+    if (exec->info.status >= JOB_KILLED) {
+        exec->cut_short_by = reason;
+        exec->info.caps_hit |= reason == END_EXPIRED ? WB_CAP_BIT(WB_CAP_LIFETIME) : 0;
+    }
+    if (exec->call->request)
+        exec_show_result(exec);
+    else
+        call_free(exec->call);
 }
 
 const struct channel_events exec_events = { .opened = on_opened,
                                             .output = on_output,
                                             .done = on_done };
-
-static struct channel *watch(struct exec *exec, struct wb_error *err) {
-    struct link *link = session_link(exec->call->session, err);
-    if (exec->repeated)
-        exec->view.feeds = false;
-    return link ? link_attach(link, exec->id, &exec->view, &exec_events, exec) : NULL;
-}
 
 static int check_generation(const struct exec *exec, struct wb_error *err) {
     if (!exec->if_generation || exec->if_generation == exec->generation || exec->repeated)
@@ -111,13 +120,25 @@ static void resume_output(struct call *call) {
         channel_pause(exec->channel, false);
 }
 
+/* Until the agent has answered, the call is needed to give the key back. */
+static void on_left(struct call *call) {
+    const struct exec *exec = call->state;
+    if (exec->opened || !*exec->key_subject)
+        call_free(call);
+}
+
 static void open_channel(struct exec *exec) {
     struct call *call = exec->call;
     struct wb_error err;
     exec->began_us = clock_steady_us();
     exec->generation = session_record(call->session)->generation;
-    if (check_generation(exec, &err) == 0)
-        exec->channel = (exec->act && !exec->repeated ? exec->act : watch)(exec, &err);
+    exec->view.feeds &= !exec->repeated;
+    struct link *link = session_link(call->session, &err);
+    if (link && check_generation(exec, &err) == 0 &&
+        (!exec->view.feeds || link_admit_input(link, exec->input.size, &err) == 0))
+        exec->channel = exec->act && !exec->repeated
+                            ? exec->act(exec, link, &err)
+                            : link_attach(link, exec->id, &exec->view, &exec_events, exec);
     if (!exec->channel) {
         refuse(exec, &err);
         return;
@@ -125,24 +146,27 @@ static void open_channel(struct exec *exec) {
     if (exec->view.feeds) {
         (void)channel_write(exec->channel, exec->input.data, exec->input.size);
         channel_end_input(exec->channel, exec->close_input);
-        buffer_done(&exec->input);
     }
-    call->on_left = call_free;
+    buffer_done(&exec->input);
+    call->on_left = on_left;
     call->on_drained = resume_output;
     if (!call->request)
-        call_free(call);
+        on_left(call);
 }
 
 static void on_key(void *data, const struct store_result *result) {
     struct exec *exec = data;
+    if (result->error.code == WB_OUTCOME_UNKNOWN)
+        return_key(exec);
     if (result->error.code) {
         call_fail(exec->call, &result->error);
         return;
     }
-    exec->repeated = result->repeat_of != NULL;
-    exec->key_taken = !exec->repeated;
-    if (exec->repeated) {
-        exec->id = command_id_parse(result->repeat_of);
+    if (result->repeat_of) {
+        AUTO_FREE char *id = xstrndup(result->repeat_of, strcspn(result->repeat_of, " "));
+        exec->id = command_id_parse(id);
+        exec->repeated = true;
+        *exec->key_subject = '\0';
         call_add_header(exec->call, "Idempotent-Replayed", "true");
     }
     open_channel(exec);
@@ -150,11 +174,15 @@ static void on_key(void *data, const struct store_result *result) {
 
 static void take_key(struct call *call) {
     struct exec *exec = call->state;
-    if (*call->key.hash)
-        engine_key(call->api->engine, KEY_REMEMBER, &call->key, command_id_format(exec->id).text,
-                   on_key, exec);
-    else
+    if (!*call->key.hash) {
         open_channel(exec);
+        return;
+    }
+    char nonce[17];
+    text_random(nonce, sizeof nonce - 1);
+    (void)snprintf(exec->key_subject, sizeof exec->key_subject, "%s %s",
+                   command_id_format(exec->id).text, nonce);
+    engine_take_key(call->api->engine, &call->key, exec->key_subject, on_key, exec);
 }
 
 void exec_perform(struct exec *exec) {

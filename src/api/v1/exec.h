@@ -12,7 +12,7 @@ struct exec {
     bool base64, streaming;
 
     /* What is asked. `act` opens the channel, and is skipped for a repeat of an idempotency key. */
-    struct channel *(*act)(struct exec *exec, struct wb_error *err);
+    struct channel *(*act)(struct exec *exec, struct link *link, struct wb_error *err);
     bool starts, background;
     struct job_spec spec;
     struct strings argv, env;
@@ -23,7 +23,8 @@ struct exec {
 
     /* How it goes. */
     struct channel *channel;
-    bool key_taken, repeated, opened;
+    char key_subject[40]; /* the id, and what tells this request from a repeat; "" if not taken */
+    bool repeated, opened, output_unknown;
     struct timer *heartbeat; /* set once an event stream has begun */
     struct job_info info;
     enum end_reason cut_short_by;
@@ -43,7 +44,7 @@ struct exec *exec_new(struct call *call);
 void exec_perform(struct exec *exec);
 
 void exec_begin_stream(struct exec *exec);
-void exec_show_output(struct exec *exec, int stream, uint64_t offset, const char *bytes,
+void exec_show_output(struct exec *exec, int index, uint64_t offset, const char *bytes,
                       size_t size);
 /* Shows `info` with whatever output was collected, and ends the call. */
 void exec_show_result(struct exec *exec);

@@ -54,7 +54,7 @@ static json_t *exec_json(const struct exec *exec) {
                             encode(exec, buffer_text(&stream->bytes), shown));
         json_object_set_new(json, offset_names[i], json_integer((json_int_t)next));
     }
-    json_object_set_new(json, "truncated", json_boolean(dropped > 0));
+    json_object_set_new(json, "truncated", json_boolean(dropped > 0 || exec->output_unknown));
     json_object_set_new(json, "dropped_bytes", json_integer((json_int_t)dropped));
     json_object_set_new(json, "end_reason", json_text(end_reason_names[exec->cut_short_by]));
     return json;
@@ -97,6 +97,8 @@ void exec_begin_stream(struct exec *exec) {
     struct call *call = exec->call;
     call_add_header(call, "Warmbox-Exec-Id", command_id_format(exec->id).text);
     call_add_header(call, "Cache-Control", "no-store");
+    /* A person may be reading it through a pager. */
+    http_be_patient(call->request, session_record(call->session)->limits.of[WB_CAP_COMMAND]);
     http_begin(call->request, 200, EVENT_STREAM_TYPE);
     exec->heartbeat = timer_new(call->api->loop, beat, exec);
     timer_set(exec->heartbeat, HEARTBEAT_MS);

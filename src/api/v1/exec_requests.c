@@ -119,7 +119,8 @@ static int read_stdin(struct exec *exec, const json_t *body, struct wb_error *er
     return exec->view.feeds ? read_input(exec, body, "stdin", err) : 0;
 }
 
-static struct channel *start(struct exec *exec, struct wb_error *err) {
+static struct channel *start(struct exec *exec, struct link *link, struct wb_error *err) {
+    (void)link;
     exec->spec.id = exec->id;
     exec->spec.argv = (const char *const *)exec->argv.items;
     exec->spec.env = (const char *const *)exec->env.items;
@@ -201,9 +202,9 @@ void v1_exec_stdin(struct call *call) {
     read_and_perform(call, read_feed);
 }
 
-static struct channel *send_signal(struct exec *exec, struct wb_error *err) {
-    struct link *link = session_link(exec->call->session, err);
-    return link ? link_signal(link, exec->id, exec->signal, &exec_events, exec) : NULL;
+static struct channel *send_signal(struct exec *exec, struct link *link, struct wb_error *err) {
+    (void)err;
+    return link_signal(link, exec->id, exec->signal, &exec_events, exec);
 }
 
 static int signal_named(const char *name) {
@@ -233,11 +234,9 @@ void v1_exec_signal(struct call *call) {
     read_and_perform(call, read_signal);
 }
 
-static struct channel *resize(struct exec *exec, struct wb_error *err) {
-    struct link *link = session_link(exec->call->session, err);
-    return link ? link_resize(link, exec->id, exec->spec.columns, exec->spec.rows, &exec_events,
-                              exec)
-                : NULL;
+static struct channel *resize(struct exec *exec, struct link *link, struct wb_error *err) {
+    (void)err;
+    return link_resize(link, exec->id, exec->spec.columns, exec->spec.rows, &exec_events, exec);
 }
 
 static int read_resize(struct exec *exec, json_t *body, struct wb_error *err) {

@@ -20,8 +20,12 @@ int field_check_name(const char *kind, const char *name, const char *const *know
     if (text_index(name, known) >= 0)
         return 0;
     const char *nearest = text_nearest(name, known);
-    if (!nearest)
-        return wb_fail(err, WB_INVALID, "unknown %s \"%.100s\"; none is taken here", kind, name);
+    AUTO_BUFFER struct buffer all = { 0 };
+    for (; *known; known++)
+        buffer_printf(&all, "%s%s", all.size ? ", " : "", *known);
+    if (!text_resembles(name, nearest))
+        return wb_fail(err, WB_INVALID, "unknown %s \"%.100s\"; known here: %s", kind, name,
+                       all.size ? all.data : "none");
     return wb_fail(err, WB_INVALID, "unknown %s \"%.100s\"; the nearest is \"%s\"", kind, name,
                    nearest);
 }

@@ -85,6 +85,8 @@ static int admit(const struct call *call, const struct route *route, struct wb_e
         return 0;
     if (call_authenticate(call, err) < 0)
         return -1;
+    if (route && text_starts(route->path, S "/execs/*") && !call->exec_id)
+        return wb_fail(err, WB_NOT_FOUND, "no such command");
     for (const struct http_parameter *each = http_parameters(call->request); route && each->name;
          each++)
         if (field_check_name("query parameter", each->name, route->parameters, err) < 0)

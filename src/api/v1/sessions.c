@@ -157,10 +157,12 @@ void v1_get_session(struct call *call) {
 
 void v1_update_session(struct call *call) {
     AUTO_STRINGS struct strings labels = { 0 };
+    json_t *limits = field(call->json, "limits");
     struct session_change change = { .labels = field(call->json, "labels") ? &labels : NULL };
     struct wb_error err;
     if (fields_check(call->json, NAMES("expires_in", "labels", "egress", "secrets", "limits"),
                      &err) < 0 ||
+        (limits && fields_check(limits, NAMES("cost"), &err) < 0) ||
         fields_refuse_unbuilt(call->json, NAMES("egress", "secrets", "limits"), &err) < 0 ||
         read_expiry(call->json, &change.expires_in_ms, &err) < 0 ||
         field_labels(call->json, &labels, &err) < 0) {

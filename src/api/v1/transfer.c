@@ -44,6 +44,8 @@ static void on_drained(void *data) {
 /* The exit status is a wb_code, but the sandbox may not pass itself off as the daemon with it. */
 static int explain(const struct transfer *transfer, const struct job_info *job,
                    struct wb_error *err) {
+    if (job->status != JOB_EXITED && !session_link(transfer->call->session, err))
+        return -1;
     if (job->status == JOB_OOM)
         return wb_fail(err, WB_CONFLICT, "the file operation was killed at limits.memory");
     if (job->status != JOB_EXITED)
@@ -87,6 +89,8 @@ static int start_operation(struct transfer *transfer, struct wb_error *err) {
     const char *path = http_query(call->request, "path"), *mode = http_query(call->request, "mode");
     if ((!path || !*path) && !kind->of_folder)
         return wb_fail(err, WB_INVALID, "path: name the file, as ?path=");
+    if (path && (text_equal(path, "~") || text_starts(path, "~/")))
+        return wb_fail(err, WB_INVALID, "path: ~ is not expanded; write /home/user, or ./~");
     if (path && strlen(path) >= PATH_MAX)
         return wb_fail(err, WB_INVALID, "path: longer than %d bytes", PATH_MAX - 1);
     struct link *link = session_link(call->session, err);

@@ -24,14 +24,15 @@ local function leave_indexes(id, indexes)
   end
 end
 
--- The fingerprint and the subject that an idempotency key stands for, unless it came to nothing.
+-- The fingerprint and the subject that an idempotency key stands for, if it was taken.
 local function recall(hash)
-  local fingerprint, subject = string.match(redis.call('GET', request_key(hash)) or '', '(%S+) (.*)')
-  if subject and redis.call('HGET', session_key(subject), 'end_reason') ~= 'start_failed' then
-    return fingerprint, subject
-  end
+  return string.match(redis.call('GET', request_key(hash)) or '', '(%S+) (.*)')
 end
 
 local function remember(hash, fingerprint, subject)
   redis.call('SET', request_key(hash), fingerprint .. ' ' .. subject, 'EX', KEY_LIFETIME_SECONDS)
+end
+
+local function forget(hash, subject)
+  if select(2, recall(hash)) == subject then redis.call('DEL', request_key(hash)) end
 end

@@ -3,7 +3,7 @@ local action, hash, fingerprint, subject = unpack(ARGV)
 local first_fingerprint, first = recall(hash)
 
 if action == 'forget' then
-  if first == subject then redis.call('DEL', request_key(hash)) end
+  forget(hash, subject)
 elseif first then
   return {'repeat', first_fingerprint, first}
 elseif action == 'remember' then

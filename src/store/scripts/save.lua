@@ -22,14 +22,16 @@ elseif hash ~= '' then
   local first_fingerprint, first = recall(hash)
   if first then return {'repeat', first_fingerprint, first} end
   remember(hash, fingerprint, id)
+  redis.call('HSET', key, 'request', hash)
 end
 
-redis.call('HSET', key, 'version', version, 'node', node, 'state', state, 'end_reason', end_reason,
-           'record', record, 'env', env, 'indexes', indexes)
+redis.call('HSET', key, 'version', version, 'node', node, 'state', state, 'record', record,
+           'env', state == 'ended' and '{}' or env, 'indexes', indexes)
 for _, name in ipairs(cjson.decode(indexes)) do
   redis.call('ZADD', index_key(name), 0, id)
 end
 if state == 'ended' then redis.call('ZADD', RETIRING, ended_at, id) end
+if end_reason == 'start_failed' then forget(redis.call('HGET', key, 'request') or '', id) end
 
 if not old_version and on_create ~= '' then add_event(id, on_create) end
 if old_state ~= state and on_change ~= '' then add_event(id, on_change) end

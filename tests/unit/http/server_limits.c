@@ -44,6 +44,21 @@ Test(limits, a_client_that_stops_reading_is_dropped) {
     cr_expect_eq(rig.aborted, 1);
 }
 
+Test(limits, a_handler_can_be_patient_with_a_client_that_stops_reading) {
+    static const char zeros[64 * KIB];
+    rig_open((struct http_options){ .stall_timeout_ms = SOON_MS });
+    peer_ask(GET("/hold"));
+    TURN_UNTIL(rig.held);
+    http_be_patient(rig.held, HOUR_MS);
+    http_begin(rig.held, 200, "text/plain");
+    for (int i = 0; i < 512; i++) /* more than the kernel holds */
+        http_write(rig.held, zeros, sizeof zeros);
+    rig_outlast(5 * SOON_MS);
+    cr_assert_eq(rig.aborted, 0);
+    http_be_patient(rig.held, 0);
+    TURN_UNTIL(rig.aborted);
+}
+
 Test(limits, a_handler_may_take_as_long_as_it_likes_and_an_idle_client_may_not) {
     rig_open((struct http_options){
         .head_timeout_ms = SOON_MS, .stall_timeout_ms = SOON_MS, .idle_timeout_ms = 10 * SOON_MS });

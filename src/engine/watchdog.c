@@ -1,0 +1,28 @@
+/* An agent that hangs can keep no timeout. So while anyone waits for it, it must keep answering. */
+#include "base/units.h"
+#include "engine/private.h"
+
+#define INTERVAL_MS (3 * SECOND_MS)
+/* Counted in ticks and not in time, so that a pause of the daemon itself accuses no agent. */
+#define MAX_SILENT_TICKS 5
+
+static void tick(struct sandbox *sandbox) {
+    sandbox->silent_ticks = sandbox->leases > 0 ? sandbox->silent_ticks + 1 : 0;
+    sandbox->watched = link_is_busy(sandbox->link);
+    if (sandbox->silent_ticks == MAX_SILENT_TICKS) {
+        struct wb_error why;
+        wb_fail(&why, WB_GONE, "the sandbox's agent has stopped answering");
+        sandbox_fail(sandbox, &why);
+    } else if (sandbox->watched) {
+        struct lease lease = session_arm(sandbox->session);
+        if (sandbox->leases == 0)
+            sandbox_lease(sandbox, &lease, NULL);
+        sandbox_after(sandbox, INTERVAL_MS, tick);
+    }
+}
+
+void watchdog_start(struct sandbox *sandbox) {
+    if (!sandbox->watched)
+        sandbox_after(sandbox, INTERVAL_MS, tick);
+    sandbox->watched = true;
+}
