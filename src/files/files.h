@@ -8,7 +8,7 @@
  *     pack PATH       a folder's whole tree, as an entry stream
  *     unpack PATH     lays the entry stream on standard input into the folder, which is made
  *
- * Being processes, they block freely, obey the workload's caps, and see just what a command sees. */
+ * As processes they block freely, obey the workload's caps, and see just what a command sees. */
 #pragma once
 
 /* `argv` is one of the lines above, NULL-terminated. Returns the exit status, a wb_code. After a

@@ -2,11 +2,12 @@
  *
  *     warmbox-agent serve --listen=FD [--cgroup=FD] [--join=FD]... [--memory-events=FD] ...
  *
- * It starts as the sandbox's user, in the workspace. Its environment is the base of every command's.
- * Commands inherit its seccomp filter and no_new_privs, but none of its capabilities or descriptors.
+ * It starts as the sandbox's user, in the workspace. Its environment is the base of every
+ * command's. Commands inherit its seccomp filter and no_new_privs, but none of its capabilities or
+ * descriptors.
  *
- * As PID 1 it heeds no signal. Otherwise SIGTERM makes it kill all its descendants and exit. It also
- * exits, in the same way, at its end deadline, and when it is unclaimed and has no owner. */
+ * As PID 1 it heeds no signal. Otherwise SIGTERM makes it kill all its descendants and exit. It
+ * also exits, in the same way, at its end deadline, and when it is unclaimed and has no owner. */
 #pragma once
 
 /* A listening stream socket, where owners attach. */
