@@ -91,6 +91,7 @@ struct wb_provider_context {
     struct uv_loop_s *loop;
     const char *state_dir;  /* absolute; a provider keeps its files in providers/NAME beneath it */
     const char *deployment; /* 16 hex digits that mark what is ours */
+    bool only_to_destroy;   /* nothing will be created, so what that needs is not demanded */
 };
 
 /* Opens the provider that `config` describes, and checks that this host can run it. It may block,

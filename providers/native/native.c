@@ -71,6 +71,10 @@ static int set_up(struct native *native, const struct wb_provider_context *conte
     struct host *host = &native->host;
     if (host_init(host, context, "native", config->name, err) < 0)
         return -1;
+    if (context->only_to_destroy) /* the recorded root, if any, is then removed on closing */
+        return cgroup_root_read(host->folder, &native->root, err) < 0 && err->code != WB_NOT_FOUND
+                   ? -1
+                   : 0;
     if (host->on_disk && requirements_check_folder(host->folder, err) < 0)
         return -1;
     AUTO_FREE char *name = xasprintf("warmbox-%s-%s", context->deployment, config->name);
@@ -79,7 +83,7 @@ static int set_up(struct native *native, const struct wb_provider_context *conte
 
 struct wb_provider *native_open(const struct wb_provider_context *context,
                                 const struct provider_config *config, struct wb_error *err) {
-    if (requirements_check(config, err) < 0)
+    if (!context->only_to_destroy && requirements_check(config, err) < 0)
         return NULL;
     struct native *native = NEW(struct native);
     struct host *host = &native->host;

@@ -37,7 +37,8 @@ static int open_site(struct engine *engine, const struct provider_config *wanted
         return 0;
     struct wb_provider_context context = { .loop = engine->options.loop,
                                            .state_dir = engine->config->state_dir,
-                                           .deployment = engine->options.deployment };
+                                           .deployment = engine->options.deployment,
+                                           .only_to_destroy = engine->options.purging };
     struct wb_provider *provider = engine->options.open_provider(&context, wanted, err);
     if (!provider)
         return -1;

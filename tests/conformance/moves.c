@@ -72,6 +72,19 @@ Test(moves, a_daemon_in_another_cgroup_destroys_what_it_inherits) {
     CHECK(traces_named(rig.deployment) == 0);
 }
 
+Test(moves, a_purge_needs_no_cgroup_of_its_own) {
+    CHECK_OK(rig_open());
+    struct client *old = client_claim();
+    rig_close();
+    rig.config.cgroup_root = "/sys/fs/cgroup/no-such-cgroup";
+    CHECK(rig_open().code != WB_OK);
+    rig.only_to_destroy = true;
+    CHECK_OK(rig_open());
+    CHECK_OK(rig_destroy(old->sandbox.id));
+    rig_close();
+    CHECK(traces_named(rig.deployment) == 0);
+}
+
 /* An orphan is no descendant of this process, unless that is a subreaper. */
 static void leave_a_stranger(void) {
     int ends[2];

@@ -61,7 +61,8 @@ void rig_init(size_t row) {
 }
 
 struct wb_error rig_open(void) {
-    const struct wb_provider_context context = { &rig.loop, rig.state_dir, rig.deployment };
+    const struct wb_provider_context context = { &rig.loop, rig.state_dir, rig.deployment,
+                                                 rig.only_to_destroy };
     struct wb_error error = { 0 };
     rig.provider = providers_open(&context, &rig.config, &error);
     return error;

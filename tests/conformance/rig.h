@@ -59,6 +59,7 @@ extern struct rig {
     struct wb_limits limits; /* of the next sandbox */
     char state_dir[256];
     char deployment[17];
+    bool only_to_destroy;
 } rig;
 
 size_t rig_select(unsigned needs, size_t *rows);
