@@ -20,6 +20,8 @@ enum wb_code {
     WB_GONE,            /* the sandbox is dead */
     WB_OUTCOME_UNKNOWN, /* it may have happened; look before repeating it */
     WB_SYSTEM,
+    WB_STORE_FULL,      /* no room for checkpoints */
+    WB_CHECKPOINT_LOST, /* a part of it is missing from Redis, or damaged */
     WB_CODE_COUNT
 };
 

@@ -11,6 +11,9 @@ enum wb_metric {
     WB_METRIC_POOL_DEGRADED,      /* gauge: template, provider */
     WB_METRIC_SANDBOXES,          /* gauge: provider */
     WB_METRIC_CLAIMS_WAITING,     /* gauge */
+    WB_METRIC_UNSAVED_SESSIONS,   /* gauge */
+    WB_METRIC_STORE_BYTES,        /* gauge */
+    WB_METRIC_STORE_MAX_BYTES,    /* gauge */
     WB_METRIC_REDIS_UP,           /* gauge */
     WB_METRIC_CLAIMS,             /* counter: template, provider, result */
     WB_METRIC_SANDBOX_STARTS,     /* counter: template, provider */
@@ -19,9 +22,13 @@ enum wb_metric {
     WB_METRIC_CRASHES,            /* counter: provider */
     WB_METRIC_CAP_HITS,           /* counter: cap */
     WB_METRIC_ORPHANS_REAPED,     /* counter: provider */
+    WB_METRIC_SAVE_FAILURES,      /* counter: template, provider */
     WB_METRIC_CLAIM_SECONDS,      /* histogram: template, provider */
     WB_METRIC_COLD_START_SECONDS, /* histogram: template, provider */
     WB_METRIC_EXEC_SECONDS,       /* histogram: template, provider */
+    WB_METRIC_RESUME_SECONDS,     /* histogram: template, provider */
+    WB_METRIC_RESTORE_SECONDS,    /* histogram: template, provider */
+    WB_METRIC_CHECKPOINT_SECONDS, /* histogram: template, provider */
     WB_METRIC_COUNT
 };
 

@@ -1,4 +1,5 @@
 #include <warmbox/limits.h>
+#include <warmbox/policy.h>
 
 #include "base/units.h"
 
@@ -11,3 +12,5 @@ const struct wb_cap_info wb_caps[WB_CAP_COUNT] = {
     [WB_CAP_COMMAND] = { "command", WB_UNIT_MS, 10 * MINUTE_MS, 1, 365 * DAY_MS },
     [WB_CAP_OUTPUT] = { "output", WB_UNIT_BYTES, 4 * MIB, 16, 64 * MIB },
 };
+
+const char *const wb_save_when_names[] = { "call", "idle", "never", NULL };

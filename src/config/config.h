@@ -7,6 +7,7 @@
 
 #include <warmbox/error.h>
 #include <warmbox/limits.h>
+#include <warmbox/policy.h>
 
 #include "base/buffer.h"
 #include "base/strings.h"
@@ -37,15 +38,17 @@ struct template_config {
     uint64_t pool_min, pool_max;
     uint64_t pool_max_starting; /* refills in flight at once */
     struct wb_limits limits;
+    struct wb_policy policy;
     unsigned written_caps; /* WB_CAP_BITs of the limits that the file spells out */
-    /* "sha256:" and the hash of all that shapes a sandbox: not its name, providers or pool. */
+    /* "sha256:" and the hash of all that shapes a sandbox: not its name, providers, pool or policy.
+     */
     char digest[72];
 };
 
 struct redis_config {
-    char *url;         /* NULL: embedded */
-    bool fsync_always; /* embedded only, like max_memory_bytes */
-    uint64_t max_memory_bytes;
+    char *url;                 /* NULL: embedded */
+    bool fsync_always;         /* embedded only, like max_memory_bytes */
+    uint64_t max_memory_bytes; /* 0: a quarter of the host's */
     uint64_t timeout_ms;
 };
 
@@ -56,8 +59,9 @@ struct config {
     char *token_file;     /* NULL: STATE_DIR/token */
     char *node;           /* NULL: the one kept in state_dir */
     struct redis_config redis;
-    uint64_t queue_size;    /* claims that may wait for capacity */
-    uint64_t queue_wait_ms; /* how long, for a claim that does not say */
+    uint64_t store_max_bytes; /* 0: it follows Redis's memory limit */
+    uint64_t queue_size;      /* claims that may wait for capacity */
+    uint64_t queue_wait_ms;   /* how long, for a claim that does not say */
     uint64_t reap_interval_ms;
     uint64_t keep_ended_ms;
     struct provider_config *providers;

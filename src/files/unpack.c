@@ -117,6 +117,7 @@ static int lay(struct destination *destination, struct entry_reader *reader,
         made = make_special(parent_fd, name, entry);
         break;
     case ENTRY_OTHER:
+    case ENTRY_REMOVED:
         return path_refuse(err, WB_INVALID, entry->path, "a device or socket cannot be unpacked");
     }
     return made < 0 ? entry_fail(err, entry) : 0;

@@ -25,6 +25,8 @@ struct link_events {
 struct channel_result {
     struct wb_error error;
     bool claimed;                /* hello */
+    struct usage usage;          /* lease */
+    bool stopped_workload;       /* lay */
     struct job_info job;         /* start, attach, signal, resize */
     const struct job_info *jobs; /* list */
     size_t job_count;
@@ -64,7 +66,19 @@ struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, u
                             const struct channel_events *events, void *data);
 struct channel *link_list(struct link *link, const struct channel_events *events, void *data);
 
-/* For a view that feeds. Always takes a copy. False asks the caller to wait for `drained`. */
+/* Its `output` is a stream of changes (wire/entry.h), with no gap, or nothing. The workload is held
+ * still while the agent reads it: a job that starts meanwhile waits. It works on a frozen workload
+ * too. One at a time; a cancelled one does not count. */
+struct channel *link_changes(struct link *link, const struct changes_spec *spec,
+                             const struct channel_events *events, void *data);
+/* Takes a whole volume as input, and makes the sandbox's equal to it, in the state `spec->mark`. If
+ * the volume has been touched, every process is killed first, and `stopped_workload` says so.
+ * After a failure the sandbox is good for nothing. */
+struct channel *link_lay(struct link *link, const struct changes_spec *spec,
+                         const struct channel_events *events, void *data);
+
+/* For a lay, or a view that feeds. Always takes a copy. False asks the caller to wait for
+ * `drained`. */
 bool channel_write(struct channel *channel, const void *bytes, size_t size);
 void channel_end_input(struct channel *channel, bool close_input);
 /* Withholds credit, so that output stops within one window. */

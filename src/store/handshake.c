@@ -7,12 +7,19 @@
 #include "store/redis_private.h"
 
 extern const char lua_prelude[], lua_save[], lua_get[], lua_list[], lua_sweep[], lua_request[],
-    lua_announce[], lua_events[], lua_erase[];
+    lua_announce[], lua_events[], lua_erase[], lua_objects[], lua_checkpoints[], lua_discard[];
 
 static const char *const sources[SCRIPT_COUNT] = {
-    [SCRIPT_SAVE] = lua_save,     [SCRIPT_GET] = lua_get,         [SCRIPT_LIST] = lua_list,
-    [SCRIPT_SWEEP] = lua_sweep,   [SCRIPT_REQUEST] = lua_request, [SCRIPT_ANNOUNCE] = lua_announce,
-    [SCRIPT_EVENTS] = lua_events, [SCRIPT_ERASE] = lua_erase,
+    [SCRIPT_SAVE] = lua_save,
+    [SCRIPT_GET] = lua_get,
+    [SCRIPT_LIST] = lua_list,
+    [SCRIPT_SWEEP] = lua_sweep,
+    [SCRIPT_REQUEST] = lua_request,
+    [SCRIPT_ANNOUNCE] = lua_announce,
+    [SCRIPT_EVENTS] = lua_events,
+    [SCRIPT_ERASE] = lua_erase,
+    [SCRIPT_CHECKPOINTS] = lua_checkpoints,
+    [SCRIPT_DISCARD] = lua_discard,
 };
 
 /* Returns NULL if the handshake has failed, by this reply or an earlier one. */
@@ -91,7 +98,7 @@ void handshake_start(struct redis *redis) {
     SEND(redis, on_info, "INFO");
     redis->scripts_loaded = 0;
     for (size_t script = 0; script < SCRIPT_COUNT; script++) {
-        AUTO_FREE char *source = xasprintf("%s%s", lua_prelude, sources[script]);
+        AUTO_FREE char *source = xasprintf("%s%s%s", lua_objects, lua_prelude, sources[script]);
         SEND(redis, on_script_loaded, "SCRIPT", "LOAD", source);
     }
 }

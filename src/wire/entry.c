@@ -12,6 +12,12 @@
 
 enum record { RECORD_ENTRY = 1, RECORD_PIECE = 2, RECORD_END = 3 };
 
+const struct entry entry_volume_roots[3] = {
+    { .type = ENTRY_DIR, .path = "home/user", .mode = 0755, .target = "" },
+    { .type = ENTRY_DIR, .path = "tmp", .mode = 01777, .target = "" },
+    { .type = ENTRY_DIR, .path = "workspace", .mode = 0755, .target = "" },
+};
+
 int64_t entry_time_to_ns(struct timespec time) {
     if (time.tv_sec >= INT64_MAX / SECOND_NS)
         return INT64_MAX;
@@ -56,6 +62,16 @@ int entry_clean_path(char clean[ENTRY_MAX_PATH + 1], const char *path, struct wb
     return 0;
 }
 
+static int rank(char byte) {
+    return byte == '/' ? 1 : byte ? (unsigned char)byte + 1 : 0;
+}
+
+int entry_path_compare(const char *a, const char *b) {
+    for (; *a && *a == *b; a++)
+        b++;
+    return rank(*a) - rank(*b);
+}
+
 void entry_writer_done(struct entry_writer *writer) {
     buffer_done(&writer->pending);
 }
@@ -73,6 +89,9 @@ static int flush(struct entry_writer *writer, size_t least, struct wb_error *err
 int entry_write(struct entry_writer *writer, const struct entry *entry, struct wb_error *err) {
     if (check_length(entry->path, err) < 0 || check_length(entry->target, err) < 0)
         return -1;
+    if (entry->xattrs_size > ENTRY_MAX_XATTRS)
+        return wb_fail(err, WB_TOO_LARGE, "%.300s: its extended attributes are larger than 96KiB",
+                       entry->path);
     struct buffer *out = &writer->pending;
     size_t begun = frame_begin(out, 0, RECORD_ENTRY);
     put_number(out, entry->type, 1);
@@ -81,6 +100,8 @@ int entry_write(struct entry_writer *writer, const struct entry *entry, struct w
     put_number(out, (uint64_t)entry->mtime_ns, 8);
     put_number(out, entry->size, 8);
     put_string(out, entry->target);
+    put_number(out, entry->xattrs_size, 4);
+    buffer_append(out, entry->xattrs, entry->xattrs_size);
     frame_end(out, begun);
     return flush(writer, ENTRY_MAX_PIECE, err);
 }
@@ -107,6 +128,7 @@ int entry_write_end(struct entry_writer *writer, struct wb_error *err) {
 
 void entry_reader_done(struct entry_reader *reader) {
     buffer_done(&reader->input);
+    buffer_done(&reader->xattrs);
 }
 
 static int damaged(struct wb_error *err, const char *how) {
@@ -174,14 +196,19 @@ static int read_record(struct entry_reader *reader, struct entry *entry, struct 
     if (record.type != RECORD_ENTRY)
         return record.type == RECORD_END ? 0 : damaged(err, "holds an unknown record");
     struct reader *in = &record.payload;
-    entry->type = get_choice(in, ENTRY_OTHER);
+    entry->type = get_choice(in, reader->of_changes ? ENTRY_REMOVED : ENTRY_OTHER);
     entry->path = get_string(in);
     entry->mode = (mode_t)get_number(in, 2);
     entry->mtime_ns = (int64_t)get_number(in, 8);
     entry->size = get_number(in, 8);
     entry->target = get_string(in);
-    if (in->failed || entry->mode > ALLPERMS || entry->size > INT64_MAX)
+    entry->xattrs_size = in->left ? get_number(in, 4) : 0;
+    if (in->failed || entry->mode > ALLPERMS || entry->size > INT64_MAX ||
+        entry->xattrs_size > MIN(in->left, ENTRY_MAX_XATTRS))
         return damaged(err, "holds a malformed entry");
+    buffer_consume(&reader->xattrs, reader->xattrs.size);
+    buffer_append(&reader->xattrs, in->at, entry->xattrs_size);
+    entry->xattrs = reader->xattrs.data;
     if (keep_names(reader, entry, err) < 0)
         return -1;
     reader->offset = 0;

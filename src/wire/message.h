@@ -49,6 +49,26 @@ struct lease {
     uint64_t end_in_ms;
 };
 
+/* The answer to a lease. */
+struct usage {
+    uint64_t cpu_us;    /* that the workload has used so far */
+    bool has_processes; /* false only if it has none, so that nothing can change until a new job */
+};
+
+/* A mark names a state of the volume. The daemon chooses them, except for these two. */
+#define MARK_UNTOUCHED 0        /* as the provider made it */
+#define MARK_UNKNOWN UINT64_MAX /* no state: whatever is asked since this starts anew */
+
+/* The agent knows two marks: the latest that it gave a whole stream for, and the one which that was
+ * asked since. So a stream that the daemon could not store is not lost. Asked since any other mark,
+ * it starts anew. If nothing has changed it sends no byte, and `mark` is not taken. */
+struct changes_spec {
+    uint64_t since, mark;
+    bool thorough; /* scan everything, and trust no journal */
+    const char *const
+        *exclude; /* NULL-terminated, or NULL; the same all through a sandbox's life */
+};
+
 enum job_kind {
     JOB_PROGRAM, /* argv */
     JOB_SHELL,   /* argv[0] is a script for bash, or for sh where there is none */

@@ -1,0 +1,1 @@
+-- Precedes every script: references to the objects of checkpoints.
