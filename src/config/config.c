@@ -40,6 +40,17 @@ static int check_addresses(struct reader *reader, const struct node *root,
                      config->listen);
 }
 
+static int check_store_size(struct reader *reader, const struct node *root,
+                            const struct config *config) {
+    uint64_t memory_bytes = config->redis.max_memory_bytes;
+    if (memory_bytes == 0 || config->store_max_bytes < memory_bytes)
+        return 0;
+    return node_fail(node_get(node_get(root, "store"), "max_bytes"), reader->err,
+                     "must be below redis.max_memory, which is %s; Redis needs room for sessions "
+                     "and events too",
+                     unit_format(WB_UNIT_BYTES, memory_bytes).text);
+}
+
 static void warn_of_embedded_settings(struct reader *reader, const struct node *redis) {
     const struct node *written[] = { node_get(redis, "fsync"), node_get(redis, "max_memory") };
     for (size_t i = 0; i < COUNT_OF(written); i++)
@@ -50,7 +61,7 @@ static void warn_of_embedded_settings(struct reader *reader, const struct node *
 static int read_document(struct reader *reader, const struct node *root, struct config *config) {
     settings_apply_defaults(reader, config_settings, config);
     if (settings_read(reader, config_settings, root, config) < 0 ||
-        entries_resolve(reader, root, config) < 0)
+        entries_resolve(reader, root, config) < 0 || check_store_size(reader, root, config) < 0)
         return -1;
     warn_of_embedded_settings(reader, node_get(root, "redis"));
     return check_addresses(reader, root, config);
@@ -111,6 +122,7 @@ static void template_done(struct template_config *template) {
     free(template->ready);
     strings_done(&template->providers);
     strings_done(&template->env);
+    strings_done(&template->policy.exclude);
 }
 
 void config_free(struct config *config) {

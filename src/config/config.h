@@ -40,8 +40,7 @@ struct template_config {
     struct wb_limits limits;
     struct wb_policy policy;
     unsigned written_caps; /* WB_CAP_BITs of the limits that the file spells out */
-    /* "sha256:" and the hash of all that shapes a sandbox: not its name, providers, pool or policy.
-     */
+    /* "sha256:" and the hash of what shapes a sandbox: not its name, providers, pool or policy. */
     char digest[72];
 };
 

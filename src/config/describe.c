@@ -20,6 +20,8 @@ static void describe_values(struct buffer *out, const struct setting *row) {
             buffer_printf(out, "%s`%s`", i ? ", " : "a map of ", row->rows[i].key);
     else
         describe_range(out, row->unit, row->min, row->max);
+    if (row->can_be_never && !row->choices)
+        buffer_puts(out, ", or `never`");
 }
 
 static void describe_row(struct buffer *out, const char *prefix, const struct setting *row) {

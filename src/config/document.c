@@ -96,6 +96,8 @@ static int refuse_syntax(const struct builder *builder) {
                       parser->context_mark.line + 1);
     if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
         buffer_puts(&context, "; indent with spaces, not tabs");
+    if (parser->context && strstr(parser->context, "an alias"))
+        buffer_puts(&context, "; quote a value that starts with *");
     const char *odd_space = strstr(buffer_text(yaml), "\xC2\xA0");
     if (odd_space)
         buffer_printf(&context, "; line %zu has a non-breaking space",

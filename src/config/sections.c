@@ -75,9 +75,20 @@ int settings_read(struct reader *reader, const struct setting *rows, const struc
     return 0;
 }
 
+static bool can_be_never(const struct setting *rows) {
+    while (rows->key && !rows->can_be_never)
+        rows++;
+    return rows->key;
+}
+
 int read_section(struct reader *reader, const struct setting *setting, const struct node *node,
                  void *field) {
-    return settings_read(reader, setting->rows, node, field);
+    if (!node_is_word(node, "never") || !can_be_never(setting->rows))
+        return settings_read(reader, setting->rows, node, field);
+    for (const struct setting *row = setting->rows; row->key; row++)
+        if (row->can_be_never && row->read(reader, row, node, (char *)field + row->offset) < 0)
+            return -1;
+    return 0;
 }
 
 void reader_warn(struct reader *reader, const struct node *node, const char *text) {
@@ -95,32 +106,11 @@ int read_unsupported(struct reader *reader, const struct setting *setting, const
     return node_fail(node, reader->err, "not supported by this version; remove it");
 }
 
-static bool asks_for_nothing(const struct node *section) {
-    if (node_is_word(node_get(section, "when"), "never"))
-        return true;
-    const struct node *node;
-    DL_FOREACH(section->children, node)
-        if (node->count > 0 || (node->text && !node_is_word(node, "never")))
-            return false;
-    return true;
-}
-
-static bool can_be_never(const struct setting *section) {
-    for (const struct setting *row = section->rows; row->key; row++)
-        if (row->read == check_duration_or_never)
-            return true;
-    return false;
-}
-
 int read_ineffective(struct reader *reader, const struct setting *setting, const struct node *node,
                      void *field) {
-    (void)field;
-    uint64_t discarded;
-    if (node_is_word(node, "never") && can_be_never(setting))
-        return 0;
-    if (settings_read(reader, setting->rows, node, &discarded) < 0)
+    if (settings_read(reader, setting->rows, node, field) < 0)
         return -1;
-    if (!asks_for_nothing(node))
+    if (node->count > 0)
         reader_warn(reader, node, "has no effect in this version");
     return 0;
 }

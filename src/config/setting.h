@@ -30,6 +30,7 @@ struct setting {
     enum wb_unit unit;   /* with min and max, for a quantity */
     uint64_t min, max;
     const struct wb_cap_info *cap; /* stands in for the four above */
+    bool can_be_never;             /* `never` in place of its whole section sets it too */
     const char *const *choices;    /* NULL-terminated */
     const struct setting *rows;    /* of a section, or of each entry in a map of names */
     const char *takes;             /* for the manual, where the above do not say it */
@@ -50,15 +51,15 @@ setting_reader read_section;
 setting_reader read_unsupported, read_ineffective;
 
 /* values.c. These store a uint64_t, */
-setting_reader read_quantity, read_cap;
+setting_reader read_quantity, read_cap, read_duration_or_never, read_retain;
 /* a string, */
 setting_reader read_script, read_name, read_path, read_address, read_address_or_off, read_redis_url;
 /* a list of strings, */
-setting_reader read_names, read_env;
+setting_reader read_names, read_env, read_excludes;
 /* the type of the field that they are named after, */
-setting_reader read_fsync, read_storage, read_unenforced;
+setting_reader read_fsync, read_storage, read_unenforced, read_when;
 /* and nothing. */
-setting_reader check_choice, check_fraction, check_amount, check_duration_or_never, check_texts;
+setting_reader check_fraction, check_amount;
 
 /* These fail at the node. The last returns the index of its text in `choices`. */
 int expect_name(struct reader *reader, const struct node *node, const char *name);
@@ -69,5 +70,3 @@ bool node_is_word(const struct node *node, const char *word);
 setting_reader read_providers, read_templates, read_provider_type;
 /* Supplies what a file leaves out, and checks what spans settings. */
 int entries_resolve(struct reader *reader, const struct node *root, struct config *config);
-
-/* config.c */

@@ -10,6 +10,9 @@
 #define COUNT(low, high) .read = read_quantity, .unit = WB_UNIT_COUNT, .min = (low), .max = (high)
 #define SIZE(low, high) .read = read_quantity, .unit = WB_UNIT_BYTES, .min = (low), .max = (high)
 #define DURATION(low, high) .read = read_quantity, .unit = WB_UNIT_MS, .min = (low), .max = (high)
+#define IDLE_TIME                                                                                  \
+    .read = read_duration_or_never, .unit = WB_UNIT_MS, .min = WB_MIN_IDLE_MS,                     \
+    .max = WB_MAX_IDLE_MS, .can_be_never = true
 #define CAP(which) .read = read_cap, .cap = &wb_caps[which]
 #define UNSUPPORTED                                                                                \
     .read = read_unsupported, .takes = "empty or `none`", .doc = "Not supported by this version."
@@ -23,9 +26,15 @@ static const struct setting redis[] = {
       .choices = WORDS("always", "everysec"),
       .doc = "When the embedded Redis syncs. With `everysec` a power cut can lose a second." },
     { .key = "max_memory", SIZE(16 * MIB, 1024 * GIB), CONFIG(redis.max_memory_bytes),
-      .initial = "1GiB", .doc = "The embedded Redis's memory limit." },
+      .doc = "The embedded Redis's memory limit. The default is a quarter of the host's memory." },
     { .key = "timeout", DURATION(50, 5 * MINUTE_MS), CONFIG(redis.timeout_ms), .initial = "3s",
       .doc = "How long Redis may take to answer before it counts as down." },
+    { 0 },
+};
+
+static const struct setting store[] = {
+    { .key = "max_bytes", SIZE(KIB, 1024 * GIB), CONFIG(store_max_bytes),
+      .doc = "Room for all [checkpoints](checkpoints.md). The default follows Redis's memory limit." },
     { 0 },
 };
 
@@ -83,6 +92,28 @@ static const struct setting limits[] = {
     { 0 },
 };
 
+static const struct setting idle[] = {
+    { .key = "suspend", IDLE_TIME, TEMPLATE(policy.suspend_ms), .initial = "60s",
+      .doc = "From the last activity until the workload is frozen." },
+    { .key = "hibernate", IDLE_TIME, TEMPLATE(policy.hibernate_ms), .initial = "15m",
+      .doc = "From the last activity until the files are saved and the sandbox is destroyed." },
+    { 0 },
+};
+
+static const struct setting checkpoint[] = {
+    { .key = "when", .read = read_when, TEMPLATE(policy.when), .initial = "call",
+      .choices = wb_save_when_names, .can_be_never = true,
+      .doc = "Files are [saved](lifecycle.md#saving) before each call returns, before sleep, or never." },
+    { .key = "keep", COUNT(1, WB_MAX_KEEP), TEMPLATE(policy.keep), .initial = "10",
+      .doc = "Checkpoints without a name that a session keeps." },
+    { .key = "exclude", .read = read_excludes, TEMPLATE(policy.exclude),
+      .takes = "a list of [patterns](#excluding-files)", .doc = "What is not saved." },
+    { .key = "retain", .read = read_retain, TEMPLATE(policy.retain_ms), .initial = "1d",
+      .unit = WB_UNIT_MS, .max = WB_MAX_RETAIN_MS,
+      .doc = "How long checkpoints stay after an end other than a delete. 0 keeps nothing." },
+    { 0 },
+};
+
 const struct setting template_settings[] = {
     { .key = "providers", .read = read_names, TEMPLATE(providers),
       .takes = "a list of names",
@@ -97,14 +128,8 @@ const struct setting template_settings[] = {
       .doc = "Variables for `start`, `ready` and every command." },
     { .key = "pool", .read = read_section, .rows = pool },
     { .key = "limits", .read = read_section, .rows = limits },
-    { .key = "idle", INEFFECTIVE,
-      .rows = ROWS({ .key = "suspend", .read = check_duration_or_never },
-                   { .key = "hibernate", .read = check_duration_or_never }) },
-    { .key = "checkpoint", INEFFECTIVE,
-      .rows = ROWS({ .key = "when", .read = check_choice, .choices = WORDS("call", "idle", "never") },
-                   { .key = "keep", COUNT(0, 100000) },
-                   { .key = "exclude", .read = check_texts },
-                   { .key = "retain", .read = check_duration_or_never }) },
+    { .key = "idle", .read = read_section, .rows = idle },
+    { .key = "checkpoint", .read = read_section, .rows = checkpoint },
     { .key = "image", UNSUPPORTED },
     { .key = "setup", UNSUPPORTED },
     { .key = "read", UNSUPPORTED },
@@ -127,6 +152,7 @@ const struct setting config_settings[] = {
     { .key = "node", .read = read_name, CONFIG(node), .takes = "a name",
       .doc = "This daemon's name. By default one is made up and kept in `state_dir`." },
     { .key = "redis", .read = read_section, .rows = redis },
+    { .key = "store", .read = read_section, .rows = store },
     { .key = "queue", .read = read_section, .rows = queue },
     { .key = "reap_interval", DURATION(50, HOUR_MS), CONFIG(reap_interval_ms), .initial = "5s",
       .doc = "How often the reaper looks for orphans." },
@@ -134,7 +160,6 @@ const struct setting config_settings[] = {
       .doc = "How long an ended session stays readable." },
     { .key = "providers", .read = read_providers, .rows = provider_settings },
     { .key = "templates", .read = read_templates, .rows = template_settings },
-    { .key = "store", INEFFECTIVE, .rows = ROWS({ .key = "max_bytes", SIZE(0, 1024 * (1024 * GIB)) }) },
     { .key = "budget", UNSUPPORTED },
     { .key = "egress", UNSUPPORTED,
       .rows = ROWS({ .key = "private", UNSUPPORTED }, { .key = "ca_file", UNSUPPORTED },

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/clock.h"
+#include "base/exclude.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -87,6 +89,24 @@ static int parse_quantity(struct reader *reader, const struct node *node, enum w
 int read_quantity(struct reader *reader, const struct setting *setting, const struct node *node,
                   void *field) {
     return parse_quantity(reader, node, setting->unit, setting->min, setting->max, field);
+}
+
+int read_duration_or_never(struct reader *reader, const struct setting *setting,
+                           const struct node *node, void *field) {
+    *(uint64_t *)field = NEVER;
+    if (node_is_word(node, "never") || read_quantity(reader, setting, node, field) == 0)
+        return 0;
+    return wb_fail(reader->err, WB_INVALID, "%s; to turn it off, write never",
+                   reader->err->message);
+}
+
+int read_retain(struct reader *reader, const struct setting *setting, const struct node *node,
+                void *field) {
+    if (node_is_word(node, "never"))
+        return node_fail(node, reader->err,
+                         "never is ambiguous here; write 0 to keep nothing, or up to %s",
+                         unit_format(WB_UNIT_MS, setting->max).text);
+    return read_quantity(reader, setting, node, field);
 }
 
 int read_cap(struct reader *reader, const struct setting *setting, const struct node *node,
@@ -191,6 +211,20 @@ int read_names(struct reader *reader, const struct setting *setting, const struc
     return 0;
 }
 
+int read_excludes(struct reader *reader, UNUSED const struct setting *setting,
+                  const struct node *node, void *field) {
+    if (node->kind == NODE_LIST && node->count > WB_MAX_EXCLUDES)
+        return node_fail(node, reader->err, "more than %d patterns", WB_MAX_EXCLUDES);
+    for (const struct node *item = first_item(node); item; item = next_item(item)) {
+        if (expect_text(reader, item) < 0)
+            return -1;
+        if (exclude_check(item->text, reader->err) < 0)
+            return node_fail(item, reader->err, "%s", reader->err->message);
+        strings_push(field, xstrdup(item->text));
+    }
+    return 0;
+}
+
 static int compare_texts(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
@@ -223,7 +257,7 @@ int read_env(struct reader *reader, UNUSED const struct setting *setting, const 
 int read_fsync(struct reader *reader, const struct setting *setting, const struct node *node,
                void *field) {
     *(bool *)field = node_is_word(node, "always");
-    return check_choice(reader, setting, node, field);
+    return expect_choice(reader, node, setting->choices) < 0 ? -1 : 0;
 }
 
 int read_storage(struct reader *reader, const struct setting *setting, const struct node *node,
@@ -250,9 +284,13 @@ int read_unenforced(struct reader *reader, UNUSED const struct setting *setting,
     return 0;
 }
 
-int check_choice(struct reader *reader, const struct setting *setting, const struct node *node,
-                 UNUSED void *field) {
-    return expect_choice(reader, node, setting->choices) < 0 ? -1 : 0;
+int read_when(struct reader *reader, const struct setting *setting, const struct node *node,
+              void *field) {
+    int choice = expect_choice(reader, node, setting->choices);
+    if (choice < 0)
+        return -1;
+    *(enum wb_save_when *)field = (enum wb_save_when)choice;
+    return 0;
 }
 
 static int check_number(struct reader *reader, const struct node *node, double max) {
@@ -274,20 +312,4 @@ int check_fraction(struct reader *reader, UNUSED const struct setting *setting,
 int check_amount(struct reader *reader, UNUSED const struct setting *setting,
                  const struct node *node, UNUSED void *field) {
     return check_number(reader, node, 1000000);
-}
-
-int check_duration_or_never(struct reader *reader, UNUSED const struct setting *setting,
-                            const struct node *node, UNUSED void *field) {
-    uint64_t duration_ms;
-    if (node_is_word(node, "never"))
-        return 0;
-    return parse_quantity(reader, node, WB_UNIT_MS, 0, 365 * DAY_MS, &duration_ms);
-}
-
-int check_texts(struct reader *reader, UNUSED const struct setting *setting,
-                const struct node *node, UNUSED void *field) {
-    for (const struct node *item = first_item(node); item; item = next_item(item))
-        if (expect_text(reader, item) < 0)
-            return -1;
-    return 0;
 }

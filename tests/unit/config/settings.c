@@ -8,8 +8,6 @@
 #include "base/units.h"
 #include "support.h"
 
-#define TEMPLATE(settings) "templates: {t: {" settings "}}"
-
 static void expect_defaults(struct config *config) {
     cr_expect_str_eq(config->listen, "127.0.0.1:7070");
     cr_expect_str_eq(config->metrics_listen, "127.0.0.1:7071");
@@ -154,15 +152,9 @@ Test(settings, a_cap_or_gate_that_this_version_lacks_is_refused_unless_it_asks_f
 }
 
 Test(settings, a_setting_without_effect_is_checked_and_draws_one_warning) {
-    expect_warnings(TEMPLATE("idle: {suspend: 60s, hibernate: 15m}"), 1);
-    expect_warnings(TEMPLATE("checkpoint: {when: call, keep: 10, exclude: [a], retain: 1d}"), 1);
-    expect_warnings("store: {max_bytes: 4GiB}\nproviders: {native: {price: {gib_hour: 0.1}}}", 2);
+    expect_warnings("providers: {native: {price: {vcpu_hour: 0.1, gib_hour: 0.1}}}", 1);
     expect_warnings("redis: {url: 'redis://h', fsync: always}", 1);
-    expect_warnings(TEMPLATE("idle: never, checkpoint: {when: never, keep: 1}"), 0);
-    expect_warnings(TEMPLATE("idle: {suspend: never}"), 0);
-    refused(TEMPLATE("idle: {suspend: soon}"), "is not a duration");
-    refused("store: {max_byte: 1}", "did you mean \"max_bytes\"?");
-    refused("store: never", "expected a map");
+    refused("providers: {native: {price: {gib_hour: much}}}", "not a number");
 }
 
 Test(settings, an_error_never_quotes_a_redis_password) {
@@ -195,6 +187,7 @@ static bool same_digest(const char *first, const char *second) {
 
 Test(settings, the_digest_follows_what_shapes_a_sandbox_and_nothing_else) {
     cr_expect(same_digest("", TEMPLATE("pool: {min: 9}, limits: {memory: 1024Mi}")));
+    cr_expect(same_digest("", TEMPLATE("idle: never, checkpoint: {keep: 1, exclude: a}")));
     cr_expect(same_digest(TEMPLATE("env: {A: 1, B: 2}"), TEMPLATE("env: {B: 2, A: 1}")));
     cr_expect_not(same_digest(TEMPLATE("env: {V: 1}"), TEMPLATE("env: {V: 2}")));
     cr_expect_not(same_digest(TEMPLATE("start: a"), TEMPLATE("ready: a")));

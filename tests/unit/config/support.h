@@ -5,6 +5,8 @@
 
 #include "config/config.h"
 
+#define TEMPLATE(settings) "templates: {t: {" settings "}}"
+
 struct config *try_bytes(const char *bytes, size_t size, struct wb_error *err);
 /* These fail the test on any other outcome. `expected` is part of the message. */
 struct config *load(const char *yaml);
