@@ -6,38 +6,91 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-const char *const session_state_names[STATE_COUNT + 1] = { "starting", "running", "ended" };
-const char *const end_reason_names[END_COUNT + 1] = { "",        "deleted",      "expired",
-                                                      "crashed", "start_failed", "orphaned" };
-
-enum {
-    ABORT = EFFECT_RECORD | EFFECT_WITHDRAW | EFFECT_DESTROY,
-    END = EFFECT_RECORD | EFFECT_DESTROY
+const char *const session_state_names[STATE_COUNT + 1] = {
+    "starting", "running", "suspended", "hibernated", "restoring", "ended",
 };
+const char *const end_reason_names[END_COUNT + 1] = {
+    "", "deleted", "expired", "crashed", "start_failed", "orphaned", "checkpoint_lost",
+};
+
+enum { KEEP = EFFECT_RECORD, RELEASE = EFFECT_RECORD | EFFECT_RELEASE };
 
 static const struct step {
     enum session_state next;
-    enum end_reason reason;
     unsigned effects;
 } steps[STATE_COUNT][EVENT_COUNT] = {
-    [STATE_STARTING][EVENT_SANDBOX_READY] = { STATE_RUNNING, END_NONE, EFFECT_RECORD },
-    [STATE_STARTING][EVENT_START_FAILED] = { STATE_ENDED, END_START_FAILED, ABORT },
-    [STATE_STARTING][EVENT_DELETE] = { STATE_ENDED, END_DELETED, ABORT },
-    [STATE_STARTING][EVENT_CLOCK] = { STATE_ENDED, END_EXPIRED, ABORT },
-    [STATE_STARTING][EVENT_RECORD_LOST] = { STATE_ENDED, END_ORPHANED, ABORT },
+    [STATE_STARTING][EVENT_SANDBOX_READY] = { STATE_RUNNING, KEEP },
+    [STATE_STARTING][EVENT_START_FAILED] = { STATE_ENDED, RELEASE },
+
     /* Its first write failed, so no client has been told of it. */
-    [STATE_RUNNING][EVENT_START_FAILED] = { STATE_ENDED, END_START_FAILED, END },
-    [STATE_RUNNING][EVENT_SANDBOX_DIED] = { STATE_ENDED, END_CRASHED, END },
-    [STATE_RUNNING][EVENT_DELETE] = { STATE_ENDED, END_DELETED, END },
-    [STATE_RUNNING][EVENT_CLOCK] = { STATE_ENDED, END_EXPIRED, END },
-    [STATE_RUNNING][EVENT_RECORD_LOST] = { STATE_ENDED, END_ORPHANED, END },
+    [STATE_RUNNING][EVENT_START_FAILED] = { STATE_ENDED, RELEASE },
+    [STATE_RUNNING][EVENT_SANDBOX_DIED] = { STATE_RESTORING, RELEASE },
+    [STATE_RUNNING][EVENT_SUSPEND] = { STATE_SUSPENDED, KEEP },
+    [STATE_RUNNING][EVENT_HIBERNATE] = { STATE_HIBERNATED, RELEASE },
+    [STATE_RUNNING][EVENT_ROLLBACK] = { STATE_RESTORING, RELEASE },
+
+    [STATE_SUSPENDED][EVENT_SANDBOX_DIED] = { STATE_HIBERNATED, RELEASE },
+    [STATE_SUSPENDED][EVENT_HIBERNATE] = { STATE_HIBERNATED, RELEASE },
+    [STATE_SUSPENDED][EVENT_WAKE] = { STATE_RUNNING, KEEP },
+    [STATE_SUSPENDED][EVENT_ROLLBACK] = { STATE_RESTORING, RELEASE },
+
+    [STATE_HIBERNATED][EVENT_WAKE] = { STATE_RESTORING, KEEP },
+    [STATE_HIBERNATED][EVENT_ROLLBACK] = { STATE_RESTORING, KEEP },
+    [STATE_HIBERNATED][EVENT_CHECKPOINT_LOST] = { STATE_ENDED, RELEASE },
+
+    [STATE_RESTORING][EVENT_SANDBOX_READY] = { STATE_RUNNING, KEEP },
+    [STATE_RESTORING][EVENT_SANDBOX_DIED] = { STATE_RESTORING, RELEASE },
+    [STATE_RESTORING][EVENT_START_FAILED] = { STATE_HIBERNATED, RELEASE },
+    [STATE_RESTORING][EVENT_ROLLBACK] = { STATE_RESTORING, RELEASE },
+    [STATE_RESTORING][EVENT_CHECKPOINT_LOST] = { STATE_ENDED, RELEASE },
+};
+
+static const struct ending {
+    enum end_reason reason;
+    bool from_any_state;
+} endings[EVENT_COUNT] = {
+    [EVENT_START_FAILED] = { END_START_FAILED, false },
+    [EVENT_CHECKPOINT_LOST] = { END_CHECKPOINT_LOST, false },
+    [EVENT_CRASHED_FOR_GOOD] = { END_CRASHED, true },
+    [EVENT_DELETE] = { END_DELETED, true },
+    [EVENT_CLOCK] = { END_EXPIRED, true },
+    [EVENT_RECORD_LOST] = { END_ORPHANED, true },
 };
 
 void session_record_done(struct session_record *record) {
     strings_done(&record->labels);
     strings_done(&record->env);
+    strings_done(&record->requested_policy.values.exclude);
+    strings_done(&record->restarts);
     strings_done(&record->template_env);
+    strings_done(&record->policy.exclude);
+    free(record->save_error);
     free(record->end_detail);
+}
+
+int session_explain_end(const struct session_record *record, struct wb_error *err) {
+    return wb_fail(err, WB_ENDED, "the session has ended: %s",
+                   end_reason_names[record->end_reason]);
+}
+
+int session_check_saved(const struct session_record *record, uint64_t now, struct wb_error *err) {
+    if (record->state == STATE_ENDED && now >= record->retained_until)
+        return session_explain_end(record, err);
+    if (record->state == STATE_STARTING)
+        return wb_fail(err, WB_CONFLICT, "the session is still starting");
+    if (record->policy.when == WB_SAVE_NEVER)
+        return wb_fail(err, WB_CONFLICT, "the session is not saved: its checkpoint.when is never");
+    return 0;
+}
+
+static void end(struct session_record *record, enum end_reason reason, uint64_t at) {
+    const struct wb_policy *policy = &record->policy;
+    bool worth_keeping = reason != END_DELETED && reason != END_START_FAILED &&
+                         reason != END_ORPHANED && record->generation > 0;
+    record->end_reason = reason;
+    record->ended_at = at;
+    if (worth_keeping && policy->when != WB_SAVE_NEVER && policy->retain_ms > 0)
+        record->retained_until = at + policy->retain_ms;
 }
 
 unsigned session_step(struct session_record *record, enum session_event event, uint64_t now) {
@@ -48,18 +101,18 @@ unsigned session_step(struct session_record *record, enum session_event event, u
     else if (event == EVENT_CLOCK)
         return 0;
 
-    const struct step *step = &steps[record->state][event];
-    if (!step->effects)
+    struct step step = steps[record->state][event];
+    if (endings[event].from_any_state && record->state != STATE_ENDED)
+        step = (struct step){ STATE_ENDED, RELEASE };
+    if (!step.effects)
         return 0;
-    record->state = step->next;
-    if (step->next == STATE_RUNNING)
-        record->generation++;
-    if (step->next == STATE_ENDED) {
-        record->end_reason = step->reason;
-        record->ended_at = event == EVENT_CLOCK ? record->expires_at : now;
+    record->state = step.next;
+    record->generation += event == EVENT_SANDBOX_READY;
+    if (step.effects & EFFECT_RELEASE)
         record->sandbox = (struct wb_sandbox){ 0 };
-    }
-    return step->effects;
+    if (step.next == STATE_ENDED)
+        end(record, endings[event].reason, event == EVENT_CLOCK ? record->expires_at : now);
+    return step.effects;
 }
 
 int session_deadline(const struct session_record *record, uint64_t expires_in_ms, uint64_t now,
@@ -84,27 +137,5 @@ int session_command_timeout(const struct session_record *record, uint64_t wanted
                        unit_format(WB_UNIT_MS, wanted_ms).text, wb_caps[cap].name,
                        unit_format(WB_UNIT_MS, most).text);
     *timeout_ms = wanted_ms ? wanted_ms : background ? NEVER : most;
-    return 0;
-}
-
-int limits_narrow(const struct wb_limits *allowed, const struct wb_limits *requested,
-                  const struct wb_capabilities *can, struct wb_limits *limits,
-                  struct wb_error *err) {
-    for (int cap = 0; cap < WB_CAP_COUNT; cap++) {
-        const struct wb_cap_info *info = &wb_caps[cap];
-        enum wb_cap_support support = cap < WB_PROVIDER_CAPS ? can->caps[cap] : WB_CAP_SETTABLE;
-        uint64_t wanted = requested->of[cap], most = allowed->of[cap];
-        if (wanted > most)
-            return wb_fail(err, WB_INVALID, "limits.%s: %s is above the template's %s", info->name,
-                           unit_format(info->unit, wanted).text,
-                           unit_format(info->unit, most).text);
-        if (wanted && support == WB_CAP_ABSENT)
-            return wb_fail(err, WB_UNSUPPORTED, "limits.%s: the provider cannot enforce it",
-                           info->name);
-        if (wanted && wanted < most && support == WB_CAP_FIXED)
-            return wb_fail(err, WB_UNSUPPORTED,
-                           "limits.%s: the provider cannot lower it for a claim", info->name);
-        limits->of[cap] = support == WB_CAP_ABSENT ? 0 : wanted ? wanted : most;
-    }
     return 0;
 }

@@ -4,15 +4,27 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <warmbox/checkpoint.h>
 #include <warmbox/provider.h>
 
 #include "base/strings.h"
+#include "core/terms.h"
 
 #define SESSION_ID_PREFIX "s-"
 #define SESSION_ID_SIZE 32
 #define SESSION_NAME_SIZE 64
+#define CHECKPOINT_ID_PREFIX "c-"
+#define CHECKPOINT_ID_SIZE 20
 
-enum session_state { STATE_STARTING, STATE_RUNNING, STATE_ENDED, STATE_COUNT };
+enum session_state {
+    STATE_STARTING,
+    STATE_RUNNING,
+    STATE_SUSPENDED,
+    STATE_HIBERNATED,
+    STATE_RESTORING,
+    STATE_ENDED,
+    STATE_COUNT
+};
 
 enum end_reason {
     END_NONE,
@@ -21,12 +33,22 @@ enum end_reason {
     END_CRASHED,
     END_START_FAILED,
     END_ORPHANED,
+    END_CHECKPOINT_LOST,
     END_COUNT
 };
 
 /* As stored and shown. Each list ends with NULL. */
 extern const char *const session_state_names[STATE_COUNT + 1];
 extern const char *const end_reason_names[END_COUNT + 1];
+
+/* The checkpoint that a session stands on. The store has the last word on it. */
+struct head {
+    char id[CHECKPOINT_ID_SIZE]; /* "" while there is none */
+    struct wb_tree tree;
+    uint64_t mark;   /* what the sandbox's agent calls this state of its volume */
+    uint64_t scope;  /* a hash of the patterns that it leaves out */
+    uint64_t serial; /* the record's version when it became the head: the higher one wins */
+};
 
 /* Times are Unix milliseconds, and 0 until they come. */
 struct session_record {
@@ -35,35 +57,59 @@ struct session_record {
     char node[SESSION_NAME_SIZE];
     uint64_t epoch; /* rises with each change of `node`; the agent refuses a lower one */
     char tenant[SESSION_NAME_SIZE];
+    char forked_from[SESSION_ID_SIZE];
 
     /* What was asked for. */
     char template[SESSION_NAME_SIZE];
     bool provider_pinned;
     struct strings labels, env;
     struct wb_limits requested;
+    struct policy_request requested_policy;
+    struct strings restarts; /* the commands that each new generation runs, in the engine's words */
 
     /* What it got. */
     char digest[72];
     char provider[SESSION_NAME_SIZE];
     struct strings template_env;
     struct wb_limits limits;
+    struct wb_policy policy;
     bool disk_in_memory;
     bool warm;
     uint64_t generation;
     struct wb_sandbox sandbox; /* its id is empty while there is none */
 
+    struct head head;
+    char *save_error; /* NULL unless the latest save failed */
+
     enum session_state state;
     uint64_t created_at, expires_at, ended_at;
+    uint64_t active_at;      /* as of the latest write */
+    uint64_t warned_for;     /* the `expires_at` that `session.expiring` was sent for */
+    uint64_t retained_until; /* 0 unless it has ended and its checkpoints are kept */
     enum end_reason end_reason;
     char *end_detail;
 };
 
 void session_record_done(struct session_record *record);
 
+static inline bool session_has_sandbox(const struct session_record *record) {
+    return record->state == STATE_RUNNING || record->state == STATE_SUSPENDED;
+}
+
+/* Fails unless it has checkpoints, or could have. */
+int session_check_saved(const struct session_record *record, uint64_t now, struct wb_error *err);
+int session_explain_end(const struct session_record *record, struct wb_error *err);
+
 enum session_event {
     EVENT_SANDBOX_READY,
     EVENT_SANDBOX_DIED,
+    EVENT_CRASHED_FOR_GOOD, /* it died, and there is nothing to restore or no point in it */
     EVENT_START_FAILED,
+    EVENT_SUSPEND,
+    EVENT_HIBERNATE,
+    EVENT_WAKE,
+    EVENT_ROLLBACK, /* its head has been moved */
+    EVENT_CHECKPOINT_LOST,
     EVENT_DELETE,
     EVENT_CLOCK, /* time has passed */
     EVENT_RECORD_LOST,
@@ -71,9 +117,8 @@ enum session_event {
 };
 
 enum session_effect {
-    EFFECT_RECORD = 1 << 0,   /* write the record; whoever waits is answered after that */
-    EFFECT_WITHDRAW = 1 << 1, /* take its claim out of the fleet */
-    EFFECT_DESTROY = 1 << 2,  /* destroy its sandbox, without waiting for the record */
+    EFFECT_RECORD = 1 << 0,  /* write the record; whoever waits is answered after that */
+    EFFECT_RELEASE = 1 << 1, /* withdraw its claim and destroy its sandbox, without waiting */
 };
 
 /* Moves the record and returns the effects. An event that means nothing in this state returns 0. */
@@ -85,9 +130,3 @@ int session_deadline(const struct session_record *record, uint64_t expires_in_ms
 /* The timeout of a command that asks for `wanted_ms`, or with 0 for the default. */
 int session_command_timeout(const struct session_record *record, uint64_t wanted_ms,
                             bool background, uint64_t *timeout_ms, struct wb_error *err);
-
-/* The limits in force when a claim asks for `requested` of a template that allows `allowed`, at a
- * provider with these capabilities. Nothing is clamped or skipped: it is granted or refused. */
-int limits_narrow(const struct wb_limits *allowed, const struct wb_limits *requested,
-                  const struct wb_capabilities *can, struct wb_limits *limits,
-                  struct wb_error *err);

@@ -21,15 +21,14 @@ static struct session_record running(void) {
 
 Test(session, a_delete_while_starting_takes_the_claim_back) {
     struct session_record record = starting();
-    cr_expect_eq(session_step(&record, EVENT_DELETE, 1200),
-                 EFFECT_RECORD | EFFECT_WITHDRAW | EFFECT_DESTROY);
+    cr_expect_eq(session_step(&record, EVENT_DELETE, 1200), EFFECT_RECORD | EFFECT_RELEASE);
     cr_expect(record.end_reason == END_DELETED && record.ended_at == 1200);
 }
 
 Test(session, the_first_end_is_final) {
     for (int event = 0; event < EVENT_COUNT; event++) {
         struct session_record record = running();
-        session_step(&record, EVENT_SANDBOX_DIED, 2000);
+        session_step(&record, EVENT_CRASHED_FOR_GOOD, 2000);
         cr_expect_eq(session_step(&record, event, 9999), 0);
         cr_expect(record.end_reason == END_CRASHED && record.ended_at == 2000);
     }
@@ -45,7 +44,7 @@ Test(session, past_its_deadline_every_event_finds_it_expired) {
     for (int event = 0; event < EVENT_COUNT; event++) {
         struct session_record records[] = { starting(), running() };
         for (int i = 0; i < 2; i++) {
-            cr_expect(session_step(&records[i], event, 7000) & EFFECT_DESTROY);
+            cr_expect(session_step(&records[i], event, 7000) & EFFECT_RELEASE);
             cr_expect(records[i].end_reason == END_EXPIRED && records[i].ended_at == 5000);
         }
     }
