@@ -128,7 +128,7 @@ E2E(archives, a_small_upload_that_unpacks_past_the_disk_cap_is_refused) {
 E2E(archives, a_large_folder_is_streamed_in_flat_memory) {
     limit_quarantine();
     SERVE();
-    const struct session *session = create("{}");
+    const struct session *session = create("{'checkpoint': {'when': 'never'}}");
     run(session, "yes | head -c 100M >big");
     uint64_t peak_bytes = daemon_peak_bytes();
     const struct call *packed = CALL(.path = under(session, "archive"));

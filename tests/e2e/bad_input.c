@@ -1,7 +1,7 @@
 /* Bad requests and bad clients get a clear error, harm no session and leak nothing. */
 #include <sys/socket.h>
 
-#include "harness.h"
+#include "states.h"
 
 struct refusal {
     const char *input, *words;
@@ -81,6 +81,20 @@ E2E(bad_input, a_bad_claim_names_its_fault_and_takes_no_sandbox) {
         { "{'env': {'A': ['b']}}", "env" },
         { "{'env': {'A': 'b\\u0000c'}}", "" },
         { "{'labels': ['a']}", "labels" },
+        { "{'idle': 5}", "idle" },
+        { "{'idle': {'suspnd': 1}}", "suspend" },
+        { "{'idle': {'suspend': 'soon'}}", "suspend" },
+        { "{'idle': {'suspend': 61}}", "suspend" },
+        { "{'idle': {'hibernate': -1}}", "hibernate" },
+        { "{'idle': {'hibernate': 'never'}}", "hibernate" },
+        { "{'checkpoint': 'call'}", "checkpoint" },
+        { "{'checkpoint': {'when': 'sometimes'}}", "when" },
+        { "{'checkpoint': {'keep': 11}}", "keep" },
+        { "{'checkpoint': {'keep': 1.5}}", "keep" },
+        { "{'checkpoint': {'retain': '2d'}}", "retain" },
+        { "{'checkpoint': {'exclude': [1]}}", "exclude" },
+        { "{'checkpoint': {'exclude': ['']}}", "exclude" },
+        { "{'checkpoint': {'exclude': ['../up']}}", "exclude" },
     };
     SERVE();
     expect_all_invalid("POST", "/v1/sessions", cases, COUNT_OF(cases));
@@ -101,6 +115,8 @@ E2E(bad_input, a_bad_command_names_its_fault_and_runs_nothing) {
         { "{'command': 'true', 'encoding': 'hex'}", "encoding" },
         { "{'command': 'cat', 'encoding': 'base64', 'stdin': '!!'}", "base64" },
         { "{'command': 'true', 'background': 'yes'}", "background" },
+        { "{'command': 'true', 'restart': true}", "background" },
+        { "{'command': 'cat', 'background': true, 'restart': true, 'stdin': 'x'}", "stdin" },
         { "{'command': 'true', 'pty': {'cols': 70000, 'rows': 1}}", "cols" },
     };
     SERVE();
@@ -108,6 +124,34 @@ E2E(bad_input, a_bad_command_names_its_fault_and_runs_nothing) {
     expect_all_invalid("POST", under(session, "exec"), cases, COUNT_OF(cases));
     EXPECT_JSON(get(under(session, "execs")), "{'execs': []}");
     expect_working(session);
+}
+
+E2E(bad_input, a_bad_checkpoint_rollback_or_fork_names_its_fault_and_changes_nothing) {
+    const struct refusal names[] = {
+        { "{'name': ''}", "name" },      { "{'name': 7}", "name" },
+        { "{'nmae': 'a'}", "name" },     { "{'name': 'c-1'}", "c-" },
+        { "{'name': 'a\\u0000b'}", "" }, { format("{'name': '%s'}", repeated("n", 129)), "128" },
+    };
+    static const struct refusal forks[] = {
+        { "{'checkpoint': 7}", "checkpoint" },     { "{'chekpoint': 'a'}", "checkpoint" },
+        { "{'expires_in': '8d'}", "expires_in" },  { "{'env': {'A=B': 'c'}}", "env" },
+        { "{'template': 'default'}", "template" },
+    };
+    SERVE();
+    const struct session *session = create("{}");
+    expect_all_invalid("POST", under(session, "checkpoints"), names, COUNT_OF(names));
+    expect_all_invalid("POST", under(session, "fork"), forks, COUNT_OF(forks));
+    expect_all_invalid("POST", under(session, "rollback"), forks, COUNT_OF(forks));
+    EXPECT_ERROR(act(session, "suspend", "{'now': true}"), 400, "invalid", "now");
+    EXPECT_ERROR(act(session, "rollback", "{'checkpoint': 'none'}"), 404, "not_found", "none");
+    const char *foreign = make_checkpoint(create("{}"), "theirs");
+    EXPECT_ERROR(act(session, "fork", format("{'checkpoint': '%s'}", foreign)), 404, "not_found",
+                 "");
+    EXPECT_JSON(get(session->path), dump(session->json));
+
+    const char *odd = format("%s \\n\\u00e9*:{}", repeated("n", 120));
+    make_checkpoint(session, odd);
+    roll_back(session, odd);
 }
 
 E2E(bad_input, a_bad_query_names_its_fault) {

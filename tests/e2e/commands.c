@@ -18,7 +18,7 @@ E2E(commands, a_result_keeps_the_two_streams_and_the_exit_code_apart) {
     EXPECT(exec(serve_one(), "echo out; echo error >&2; exit 3", ""), 200,
            "{'status': 'exited', 'exit_code': 3, 'signal': null, 'stdout': 'out\\n',"
            " 'stderr': 'error\\n', 'stdout_offset': 4, 'stderr_offset': 6, 'truncated': false,"
-           " 'dropped_bytes': 0, 'generation': 1, 'end_reason': null}");
+           " 'dropped_bytes': 0, 'generation': 1, 'saved': true, 'end_reason': null}");
 }
 
 E2E(commands, argv_meets_no_shell) {

@@ -1,5 +1,5 @@
 /* What happened can be read afterwards, and followed as it happens. */
-#include "harness.h"
+#include "states.h"
 
 static const json_t *last_of(const json_t *array) {
     return json_array_get(array, json_array_size(array) - 1);
@@ -34,6 +34,39 @@ E2E(events, they_tell_the_story_of_a_session_in_order) {
                        " {'type': 'session.updated', 'expires_at': '%s'},"
                        " {'type': 'session.ended', 'reason': 'deleted'}]}",
                        exec_id, text_at(patched, "expires_at")));
+}
+
+E2E(events, they_tell_of_sleep_crashes_checkpoints_and_rollbacks) {
+    SERVE();
+    const struct session *session = create("{}");
+    EXPECT(put_file(session, "file", "text"), 200, NULL);
+    const char *id = make_checkpoint(session, "named");
+    suspend(session);
+    resume(session);
+    hibernate(session);
+    resume(session);
+    crash(session);
+    roll_back(session, "named");
+
+    const char *story[] = {
+        "'type': 'session.running', 'generation': 1",
+        format("'type': 'checkpoint.created', 'checkpoint': '%s', 'name': 'named'", id),
+        format("'type': 'session.suspended', 'generation': 1, 'checkpoint': '%s'", id),
+        "'type': 'session.running', 'generation': 1",
+        format("'type': 'session.hibernated', 'generation': 1, 'checkpoint': '%s'", id),
+        format("'type': 'session.restoring', 'checkpoint': '%s'", id),
+        "'type': 'session.running', 'generation': 2, 'provider': 'native'",
+        "'type': 'session.crashed', 'generation': 2",
+        "'type': 'session.running', 'generation': 3",
+        format("'type': 'session.rolled_back', 'checkpoint': '%s'", id),
+        "'type': 'session.running', 'generation': 4",
+    };
+    const json_t *events = events_of(session);
+    size_t told = 0;
+    for (size_t i = 0; i < json_array_size(events) && told < COUNT_OF(story); i++)
+        told += matches(json_array_get(events, i), format("{%s}", story[told]));
+    cr_assert_eq(told, COUNT_OF(story), "no %s in its place in %s", story[told], dump(events));
+    cr_assert_eq(count_events(session, "checkpoint.created"), 1);
 }
 
 E2E(events, they_are_paged_with_after_and_limit) {

@@ -73,7 +73,7 @@ static const char *tally_close(struct tally *tally) {
 E2E(files, five_hundred_mebibytes_pass_both_ways_in_flat_memory) {
     limit_quarantine();
     SERVE();
-    const struct session *session = create("{}");
+    const struct session *session = create("{'checkpoint': {'when': 'never'}}");
     const char *path = under(session, "files?path=big");
     uint64_t peak_bytes = daemon_peak_bytes();
 

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "harness.h"
+#include "states.h"
 
 #define KEY "Idempotency-Key: retry-me"
 
@@ -186,4 +186,77 @@ E2E(idempotency, a_key_that_outlives_its_session_says_that_it_has_ended) {
     destroy(session);
     WAIT_UNTIL(CALL(.path = session->path)->status == 404);
     EXPECT_ERROR(make_call(&warmbox->api, &claim), 410, "ended", "Idempotency-Key");
+}
+
+static struct request keyed_action(const struct session *session, const char *action) {
+    struct request request = keyed(under(session, action), "{}");
+    request.headers[0] = format("Idempotency-Key: %s", action);
+    return request;
+}
+
+E2E(idempotency, a_repeated_move_between_states_is_not_made_again) {
+    static const char *const moves[][3] = { { "suspend", "resume", "running" },
+                                            { "hibernate", "resume", "running" },
+                                            { "resume", "suspend", "suspended" },
+                                            { "rollback", "hibernate", "hibernated" } };
+    SERVE();
+    const struct session *session = create("{}");
+    run(session, "touch file");
+    for (size_t i = 0; i < COUNT_OF(moves); i++) {
+        struct request move = keyed_action(session, moves[i][0]);
+        lose_reply(move);
+        const json_t *since = EXPECT(act(session, moves[i][1], ""), 200, NULL);
+        EXPECT(replayed(send_keyed(move)), 200, format("{'id': '%s'}", session->id));
+        EXPECT_JSON(EXPECT_STATE(session, moves[i][2]), dump(since));
+    }
+}
+
+E2E(idempotency, a_repeated_checkpoint_or_fork_gives_the_first_even_after_a_restart) {
+    SERVE();
+    const struct session *session = create("{}");
+    run(session, "echo 1 >file");
+    struct request checkpoint = keyed(under(session, "checkpoints"), "{'name': 'once'}");
+    struct request branch = keyed_action(session, "fork");
+    struct call *twins[] = { begin_call(&warmbox->api, &checkpoint),
+                             begin_call(&warmbox->api, &checkpoint) };
+    const json_t *made = EXPECT(call_wait(twins[0]), 201, NULL);
+    EXPECT(call_wait(twins[1]), 201, dump(made));
+    lose_reply(branch);
+    run(session, "echo 2 >file; touch more");
+    daemon_stop(warmbox, SIGKILL);
+    daemon_start(warmbox);
+
+    EXPECT(replayed(send_keyed(checkpoint)), 201, dump(made));
+    cr_assert_str_eq(run(session_from(replayed(send_keyed(branch))), "cat file"), "1\n");
+    cr_assert_eq(count_at(get("/v1/sessions"), "sessions"), 2);
+    cr_assert_eq(count_events(session, "checkpoint.created"), 1);
+    EXPECT_ERROR(send_keyed(keyed(checkpoint.path, "{'name': 'other'}")), 409, "conflict", "");
+}
+
+E2E(idempotency, a_refused_rollback_or_checkpoint_does_not_use_up_the_key) {
+    SERVE();
+    const struct session *session = create("{}");
+    struct request rollback = keyed(under(session, "rollback"), "{'checkpoint': 'later'}");
+    EXPECT_ERROR(send_keyed(rollback), 404, "not_found", "later");
+    make_checkpoint(session, "later");
+    EXPECT_ERROR(send_keyed(keyed(under(session, "checkpoints"), "{'name': 'later'}")), 409,
+                 "conflict", "later");
+    EXPECT(send_keyed(rollback), 200, "{'generation': 2}");
+}
+
+E2E(idempotency, a_command_of_an_earlier_sandbox_is_never_run_again) {
+    SERVE();
+    const struct session *session = create("{}");
+    struct request append = keyed(under(session, "exec"), "{'command': 'echo 1 >>lines; exit 4'}");
+    lose_reply(append);
+    struct request endless = keyed(append.path, "{'command': 'echo 2 >>lines; sleep 600'}");
+    endless.headers[0] = "Idempotency-Key: another";
+    struct call *first = begin_call(&warmbox->api, &endless);
+    WAIT_UNTIL(count_lines(run(session, "cat lines")) == 2);
+    crash(session);
+
+    EXPECT(call_wait(first), 200, "{'status': 'lost'}");
+    EXPECT(replayed(send_keyed(endless)), 200, "{'status': 'lost'}");
+    EXPECT(replayed(send_keyed(append)), 200, "{'exit_code': 4, 'truncated': true}");
+    cr_assert_str_eq(run(session, "cat lines"), "1\n2\n");
 }

@@ -1,5 +1,5 @@
 /* The provider `local` runs the same agent, and admits that it caps nothing. */
-#include "harness.h"
+#include "states.h"
 
 #define SERVE_LOCAL() SERVE(.local = true, .template = "providers: [local], " POOL_OF(1))
 
@@ -46,6 +46,22 @@ E2E(local, a_session_is_adopted_and_its_end_leaves_nothing) {
     destroy(session);
     WAIT_UNTIL(!process_alive(child) && !process_alive(session->agent));
     WAIT_UNTIL(!*traces_of(session->sandbox));
+}
+
+E2E(local, a_session_is_frozen_woken_and_restored) {
+    SERVE_LOCAL();
+    const struct session *session = create("{}");
+    const char *job = background(session, "echo $$; until [ -e go ]; do :; done", "");
+    await_output(job, "\n");
+    const char *cpu_time =
+        format("cat /proc/%s/schedstat", first_line(text_at(get(job), "stdout")));
+    suspend(session);
+    WAIT_UNTIL(stays_the_same(cpu_time));
+
+    open_gate(session);
+    EXPECT_JSON(await_exit(job), "{'exit_code': 0, 'saved': true}");
+    crash(session);
+    cr_assert_str_eq(run(session, "ls"), "go\n");
 }
 
 E2E(local, it_serves_only_the_templates_that_name_it) {

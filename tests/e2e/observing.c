@@ -1,11 +1,28 @@
 /* Metrics and logs are true, and well-formed whatever users send. */
-#include "harness.h"
+#include "states.h"
+
+struct sample {
+    const char *name, *labels;
+    double value;
+};
+
+static void expect_scrape(const struct sample *wanted, size_t count,
+                          const struct session *session) {
+    const struct call *scrape = CALL(.path = "/metrics");
+    const char *text = buffer_text(&scrape->body);
+    EXPECT_TEXT(call_header(scrape, "Content-Type"), "text/plain");
+    for (size_t i = 0; i < count; i++) {
+        EXPECT_TEXT(text, wanted[i].name);
+        double value = metric_sum(text, wanted[i].name, wanted[i].labels);
+        cr_assert_eq(value, wanted[i].value, "%s is %g", wanted[i].name, value);
+    }
+    cr_assert_null(strstr(text, session->id));
+    cr_assert_null(strstr(text, session->sandbox));
+    EXPECT_EXIT(kept_outcome(process_run(ARGV("promtool", "check", "metrics"), &scrape->body)), 0);
+}
 
 E2E(observing, metrics_count_what_happened_and_pass_promtool) {
-    static const struct {
-        const char *name, *labels;
-        double value;
-    } wanted[] = {
+    static const struct sample wanted[] = {
         { "warmbox_sessions", "template=default,provider=native,state=running", 1 },
         { "warmbox_pool_ready", "template=default,provider=native", 1 },
         { "warmbox_pool_target", "template=default,provider=native", 1 },
@@ -26,17 +43,34 @@ E2E(observing, metrics_count_what_happened_and_pass_promtool) {
     await_full_pools();
     await_event("{'type': 'exec.finished'}");
     WAIT_UNTIL(metric("warmbox_sandboxes", NULL) == 2);
+    expect_scrape(wanted, COUNT_OF(wanted), session);
+}
 
-    const struct call *scrape = CALL(.path = "/metrics");
-    const char *text = buffer_text(&scrape->body);
-    EXPECT_TEXT(call_header(scrape, "Content-Type"), "text/plain");
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        double value = metric_sum(text, wanted[i].name, wanted[i].labels);
-        cr_assert_eq(value, wanted[i].value, "%s is %g", wanted[i].name, value);
-    }
-    cr_assert_null(strstr(text, session->id));
-    cr_assert_null(strstr(text, session->sandbox));
-    EXPECT_EXIT(kept_outcome(process_run(ARGV("promtool", "check", "metrics"), &scrape->body)), 0);
+E2E(observing, metrics_count_sleep_saves_and_restores) {
+    static const struct sample wanted[] = {
+        { "warmbox_sessions", "template=default,provider=native,state=running", 0 },
+        { "warmbox_sessions", "template=default,provider=native,state=suspended", 1 },
+        { "warmbox_sessions", "template=default,state=hibernated", 1 },
+        { "warmbox_claims_total", NULL, 2 },
+        { "warmbox_resume_seconds_count", "template=default,provider=native", 1 },
+        { "warmbox_restore_seconds_count", "template=default,provider=native", 1 },
+        { "warmbox_checkpoint_seconds_count", "template=default,provider=native", 1 },
+        { "warmbox_crashes_total", "provider=native", 1 },
+        { "warmbox_unsaved_sessions", NULL, 0 },
+        { "warmbox_save_failures_total", NULL, 0 },
+        { "warmbox_store_max_bytes", NULL, 64 * MIB },
+    };
+    SERVE(.yaml = "store: {max_bytes: 64MiB}");
+    const struct session *session = create("{}");
+    run_saved(session, noise("data", "1M"));
+    suspend(session);
+    resume(session);
+    crash(session);
+    suspend(session);
+    hibernate(create("{}"));
+    expect_scrape(wanted, COUNT_OF(wanted), session);
+    cr_assert(stored_bytes() >= MIB && stored_bytes() < 2 * MIB);
+    cr_assert_null(strstr(daemon_log(), "no effect"));
 }
 
 E2E(observing, each_log_line_is_json_and_holds_no_env_value) {

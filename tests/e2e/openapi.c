@@ -1,5 +1,5 @@
 /* The OpenAPI document that the daemon serves is true of that daemon. */
-#include "harness.h"
+#include "states.h"
 
 static const json_t *document;
 
@@ -118,7 +118,7 @@ E2E(openapi, each_route_has_exactly_the_described_methods_and_replies) {
                                               { "delete", "DELETE" } };
     serve_document();
     json_t *routes = json_object_get(document, "paths");
-    cr_assert_geq(json_object_size(routes), 17);
+    cr_assert_geq(json_object_size(routes), 23);
     const char *route = NULL;
     const json_t *item = NULL;
     json_object_foreach(routes, route, item) {
@@ -147,11 +147,20 @@ E2E(openapi, ended_sessions_failed_commands_events_and_errors_are_as_described) 
     expect_schema(get(session->path), "Session");
     expect_schema(exec(session, "true", "")->json, "Error");
 
+    session = create("{}");
+    run(session, "touch file");
+    expect_schema(suspend(session), "Session");
+    expect_schema(hibernate(session), "Session");
+    roll_back(session, make_checkpoint(session, "named"));
+    crash(session);
+    expect_schema(fork_of(session, "{}")->json, "Session");
+    expect_schema(expire(session), "Session");
+
     RELOAD(.template = POOL_OF(1) ", start: 'exit 1', ready: 'false'");
     await_event("{'type': 'pool.degraded'}");
     expect_schema(pool_of("default"), "Pool");
     EXPECT(api("POST", "/v1/sessions", "{}"), 503, NULL);
-    expect_schema(at(get("/v1/sessions?state=ended"), "sessions.1"), "Session");
+    expect_schema(at(get("/v1/sessions?state=ended"), "sessions.2"), "Session");
 
     const json_t *events = at(get("/v1/events"), "events");
     for (size_t i = 0; i < json_array_size(events); i++)

@@ -1,21 +1,5 @@
 /* Redis, embedded or by URL: reaching it, and doing without it for a while. */
-#include "harness.h"
-
-static const char *redis_at(const char *url) {
-    return format("redis: {url: '%s', timeout: 2s}\nreap_interval: 100ms", url);
-}
-
-static const char *by_port(const struct redis *redis) {
-    return redis_at(format("redis://127.0.0.1:%d/0", redis->port));
-}
-
-static const char *ask(const struct redis *redis, const char *const *arguments) {
-    return EXPECT_EXIT(kept_outcome(redis_ask(redis->socket, arguments)), 0);
-}
-
-static void await_readiness(long status) {
-    WAIT_UNTIL(CALL(.path = "/readyz")->status == status);
-}
+#include "states.h"
 
 #define PASSWORDS "requirepass first\nuser warm on >p@ss/word ~* &* +@all"
 
@@ -77,9 +61,7 @@ E2E(redis, list_quota_and_gauges_follow_a_removed_record) {
 }
 
 E2E(redis, an_outage_refuses_creates_and_reaps_nothing_healthy) {
-    struct redis *redis = own_redis();
-    redis_start(redis, "");
-    SERVE(.yaml = by_port(redis));
+    struct redis *redis = serve_on_own_redis();
     const struct session *kept = create("{}");
     const struct session *deleted = create("{}");
 
@@ -106,9 +88,7 @@ E2E(redis, an_outage_refuses_creates_and_reaps_nothing_healthy) {
 }
 
 E2E(redis, a_session_expires_during_an_outage) {
-    struct redis *redis = own_redis();
-    redis_start(redis, "");
-    SERVE(.yaml = by_port(redis));
+    struct redis *redis = serve_on_own_redis();
     const struct session *session = create("{'expires_in': 2}");
     redis_stop(redis);
     WAIT_UNTIL(!*processes_of(session->sandbox));
@@ -119,9 +99,7 @@ E2E(redis, a_session_expires_during_an_outage) {
 }
 
 E2E(redis, a_create_that_a_hung_redis_answers_too_late_leaves_no_session) {
-    struct redis *redis = own_redis();
-    redis_start(redis, "");
-    SERVE(.yaml = by_port(redis));
+    struct redis *redis = serve_on_own_redis();
     const struct session *kept = create("{}");
     await_full_pools();
 
@@ -165,9 +143,7 @@ E2E(redis, purge_deletes_only_the_keys_of_warmbox) {
 }
 
 E2E(redis, a_key_that_a_hung_redis_takes_too_late_is_given_back) {
-    struct redis *redis = own_redis();
-    redis_start(redis, "");
-    SERVE(.yaml = by_port(redis));
+    struct redis *redis = serve_on_own_redis();
     const char *cat = background(create("{}"), "cat", "'stdin': true");
     struct request feed = { .method = "POST",
                             .path = format("%s/stdin", cat),
@@ -183,9 +159,7 @@ E2E(redis, a_key_that_a_hung_redis_takes_too_late_is_given_back) {
 }
 
 E2E(redis, a_delete_during_an_outage_is_still_a_delete_after_the_daemon_dies) {
-    struct redis *redis = own_redis();
-    redis_start(redis, "");
-    SERVE(.yaml = by_port(redis));
+    struct redis *redis = serve_on_own_redis();
     const struct session *session = create("{}");
     redis_stop(redis);
     await_readiness(503);
@@ -211,7 +185,7 @@ E2E(redis, a_stop_while_a_create_waits_for_it_is_clean) {
     cr_assert_eq(daemon_stop(warmbox, 0), 0);
 }
 
-E2E(redis, an_ended_session_keeps_no_env) {
+E2E(redis, a_deleted_session_keeps_no_env) {
     SERVE();
     const struct session *session = create("{'env': {'WORD': 'swordfish'}}");
     const char *const *ask_record = ARGV("HGETALL", format("wb:1:session:%s", session->id));

@@ -1,14 +1,5 @@
 /* Reading, finding, changing and ending sessions. */
-#include <time.h>
-
-#include "harness.h"
-
-static double seconds_at(const json_t *session, const char *field) {
-    struct tm time = { 0 };
-    const char *fraction = strptime(text_at(session, field), "%Y-%m-%dT%H:%M:%S", &time);
-    cr_assert_not_null(fraction, "%s is not a time: %s", field, dump(session));
-    return (double)timegm(&time) + strtod(fraction, NULL);
-}
+#include "states.h"
 
 static double lifespan_seconds(const json_t *session) {
     return seconds_at(session, "expires_at") - seconds_at(session, "created_at");
@@ -21,9 +12,13 @@ static void expect_listed(const char *query, const char *sessions) {
 E2E(sessions, an_empty_request_inherits_the_template) {
     SERVE();
     const struct session *session = create("");
-    EXPECT_JSON(session->json, "{'tenant': 'default', 'limits': {'cpu': 1, 'pids': 512,"
-                               " 'disk_bytes': 2147483648, 'lifetime_seconds': 604800,"
-                               " 'command_seconds': 600, 'output_bytes': 4194304}}");
+    EXPECT_JSON(session->json,
+                "{'tenant': 'default', 'limits': {'cpu': 1, 'pids': 512,"
+                " 'disk_bytes': 2147483648, 'lifetime_seconds': 604800,"
+                " 'command_seconds': 600, 'output_bytes': 4194304},"
+                " 'idle': {'suspend_seconds': 60, 'hibernate_seconds': 900},"
+                " 'checkpoint_policy': {'when': 'call', 'keep': 10, 'exclude': [],"
+                " 'retain_seconds': 86400}, 'checkpoint': null, 'forked_from': null}");
     cr_assert_float_eq(lifespan_seconds(session->json), 604800, 0.01);
     expect_working(session);
     EXPECT_JSON(get(session->path), dump(session->json));

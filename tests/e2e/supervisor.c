@@ -1,5 +1,5 @@
 /* The agent does not share the workload's fate, and every death has a recorded reason. */
-#include "harness.h"
+#include "states.h"
 
 E2E(supervisor, running_out_of_memory_is_counted_once_and_harms_no_other_session) {
     SERVE();
@@ -52,24 +52,17 @@ E2E(supervisor, reading_and_deleting_need_no_free_disk) {
     EXPECT(put_file(session, "notes", repeated("x", MIB)), 200, NULL);
 }
 
-E2E(supervisor, a_killed_agent_loses_its_command_and_ends_its_session_as_crashed) {
+E2E(supervisor, a_killed_agent_is_recorded_and_harms_no_other_session) {
     SERVE();
     const struct session *neighbour = create("{}");
     const struct session *session = create("{}");
-    struct call *command = begin_exec(session, "sleep 600", "");
-    await_first_exec(session);
-    signal_process(session->agent, SIGKILL);
-
-    EXPECT(call_wait(command), 200, "{'status': 'lost', 'exit_code': null}");
-    await_end(session, "crashed");
-    EXPECT_ERROR(exec(session, "true", ""), 410, "ended", "crashed");
-    WAIT_UNTIL(metric("warmbox_crashes_total", "provider=native") == 1);
-    WAIT_UNTIL(!*traces_of(session->sandbox));
-    expect_working(neighbour);
+    crash(session);
+    cr_assert_eq(metric("warmbox_crashes_total", "provider=native"), 1);
+    EXPECT(exec(neighbour, "true", ""), 200, "{'exit_code': 0, 'generation': 1}");
 
     daemon_stop(warmbox, SIGTERM);
     daemon_start(warmbox);
-    EXPECT_JSON(get(session->path), "{'end_reason': 'crashed', 'sandbox': null}");
+    cr_assert_str_not_empty(text_at(await_event_of(session, "session.crashed", ""), "detail"));
 }
 
 E2E(supervisor, an_agent_that_hangs_holds_up_no_other_session_and_can_be_deleted) {
@@ -97,13 +90,14 @@ E2E(supervisor, a_command_that_its_session_ends_under_still_gives_its_output) {
     EXPECT_JSON(result, "{'stdout': 'word\\n', 'truncated': false}");
 }
 
-E2E(supervisor, an_agent_that_hangs_ends_its_session_and_holds_no_call_for_ever) {
+E2E(supervisor, an_agent_that_hangs_is_replaced_and_holds_no_call_for_ever) {
     SERVE();
     const struct session *session = create("{}");
     signal_process(session->agent, SIGSTOP);
-    EXPECT(exec(session, "true", "'timeout': 1"), 200,
-           "{'status': 'lost', 'end_reason': 'crashed'}");
-    EXPECT_TEXT(text_at(await_end(session, "crashed"), "end_detail"), "stopped answering");
+    EXPECT(exec(session, "true", "'timeout': 1"), 200, "{'status': 'lost', 'end_reason': null}");
+    EXPECT_TEXT(text_at(await_event_of(session, "session.crashed", ""), "detail"),
+                "stopped answering");
+    expect_working(session);
     WAIT_UNTIL(!*traces_of(session->sandbox));
 }
 
