@@ -7,7 +7,8 @@ build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-de
     libzstd-dev
     uthash-dev)
 run_packages=(redis-tools e2fsprogs python3)
-test_packages=(libcriterion-dev zstd)
+lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy')
+test_packages=(libcriterion-dev zstd git python3-venv nodejs)
 
 as_root() {
     if [[ $EUID == 0 ]]; then
@@ -115,6 +116,23 @@ need_promtool() {
     refresh_package_lists
     package=$(available 'promtool|prometheus')
     unpack "$package" "$repo/.cache/promtool"
+}
+
+# A real node_modules for tests/workspace, which only ever runs inside a sandbox.
+need_node_modules() {
+    local project=$repo/tests/workspace/node folder=$repo/.cache/node
+    ! cmp -s {"$project","$folder"}/package-lock.json || [[ ! -e $folder/modules.tar ]] || return 0
+    have npm || need npm
+    say "packing a node_modules into $folder"
+    rm -rf "$folder"
+    mkdir -p "$repo/.cache"
+    cp -r "$project" "$folder"
+    (
+        cd "$folder" || exit
+        npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier >&2
+        tar --remove-files -cf modules.partial node_modules
+        mv modules.partial modules.tar
+    )
 }
 
 # need_to_build [FURTHER_PACKAGE...]

@@ -2,9 +2,17 @@ pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
 add_subdirectory(support)
 
-# Makes the Criterion program `name` of every C file in a folder.
+# The words that the end-to-end tests are written in, which the chaos and workspace tests share.
+set(harness_sources api.c bytes.c expect.c harness.c host.c)
+list(TRANSFORM harness_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/)
+add_library(harness STATIC ${harness_sources})
+target_compile_options(harness PRIVATE ${WARMBOX_WARNINGS})
+target_link_libraries(harness PUBLIC support PkgConfig::criterion PkgConfig::crypto)
+
+# Makes the Criterion program `name` of every other C file in a folder.
 function(warmbox_test name folder)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    list(REMOVE_ITEM sources ${harness_sources})
     add_executable(${name} ${sources})
     target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name} PRIVATE PkgConfig::criterion ${ARGN})
@@ -22,4 +30,7 @@ endforeach()
 
 add_subdirectory(conformance)
 add_subdirectory(e2e)
+target_link_libraries(test-e2e PRIVATE harness)
+add_subdirectory(workspace)
+add_subdirectory(chaos)
 add_subdirectory(bench)

@@ -1,0 +1,97 @@
+#include "chaos/user.h"
+
+enum { RETRY_MS = 30, LONGEST_NAP_MS = 1200 };
+
+struct tally tally;
+
+/* Long enough for the session to be suspended or hibernated by itself. */
+static void nap(struct user *user) {
+    user->wake_ms = clock_steady_ms() + dice_below(&user->dice, LONGEST_NAP_MS);
+}
+
+static const struct {
+    unsigned weight;
+    user_step *step;
+} habits[] = {
+    { 23, write_by_command }, { 20, write_by_upload }, { 7, delete_file },
+    { 12, read_file },        { 18, audit },           { 4, look },
+    { 4, suspend },           { 4, hibernate },        { 4, nap },
+    { 1, roll_back },         { 2, replace_session },  { 1, besiege },
+};
+
+void user_init(struct user *user, struct dice dice) {
+    *user = (struct user){ .dice = dice, .next = create_session, .beats_to_pass = -1 };
+    model_init(&user->model);
+}
+
+void user_done(struct user *user) {
+    call_free(user->call);
+    model_done(&user->model);
+}
+
+void user_call(struct user *user, const char *rest, struct request request, user_step *on_reply) {
+    AUTO_FREE char *path = xasprintf("%s%s", user->session, rest);
+    if (!request.path)
+        request.path = path;
+    user->call = call_start(&warmbox->api, &request);
+    user->on_reply = on_reply;
+    user->deadline_ms = wait_deadline();
+    user->hits_at_call = user->hits;
+}
+
+static const char *last_url(const struct user *user) {
+    const char *url = NULL;
+    curl_easy_getinfo(user->call->easy, CURLINFO_EFFECTIVE_URL, &url);
+    return url;
+}
+
+bool user_got(struct user *user, long status) {
+    const struct call *call = user->call;
+    if (call->result == CURLE_OK && call->status == status)
+        return true;
+    bool ended = call->status == 410 && matches(call->json, "{'error': {'code': 'ended'}}");
+    if (call->result == CURLE_OK && call->status != 503 && !ended)
+        cr_assert_fail("%s: wanted %ld, got %ld %.500s", last_url(user), status, call->status,
+                       buffer_text(&call->body));
+    user->wake_ms = clock_steady_ms() + RETRY_MS;
+    user->next = look;
+    return false;
+}
+
+void user_saw_generation(struct user *user) {
+    long generation = (long)json_integer_value(json_object_get(user->call->json, "generation"));
+    if (generation < user->generation)
+        cr_assert_fail("%s: the generation went back from %ld: %.1000s", last_url(user),
+                       user->generation, buffer_text(&user->call->body));
+    user->generation = generation;
+}
+
+const char *user_reply_text(const struct user *user, const char *field) {
+    const char *text = json_string_value(json_object_get(user->call->json, field));
+    return text ? text : "";
+}
+
+static void take_reply(struct user *user) {
+    user->wake_ms = clock_steady_ms() + dice_below(&user->dice, RETRY_MS);
+    user->on_reply(user);
+    call_free(user->call);
+    user->call = NULL;
+}
+
+static void take_step(struct user *user) {
+    user_step *step = user->next;
+    user->next = NULL;
+    if (!step)
+        step = user->phase == FINISHING ? audit : DICE_PICK(&user->dice, habits)->step;
+    step(user);
+}
+
+void user_advance(struct user *user) {
+    uint64_t now_ms = clock_steady_ms();
+    if (user->call && user->call->done)
+        take_reply(user);
+    else if (user->call && now_ms > user->deadline_ms)
+        cr_assert_fail("waited in vain for the reply from %s", last_url(user));
+    else if (!user->call && user->phase != FINISHED && now_ms >= user->wake_ms)
+        take_step(user);
+}
