@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include <warmbox/error.h>
 #include <warmbox/limits.h>
@@ -19,10 +20,17 @@ enum option_id {
     OPTION_WAIT,
     OPTION_EXPIRES_IN,
     OPTION_CAPS, /* one for each wb_cap */
-    OPTION_CWD = OPTION_CAPS + WB_CAP_COUNT,
+    OPTION_SUSPEND_AFTER = OPTION_CAPS + WB_CAP_COUNT,
+    OPTION_HIBERNATE_AFTER,
+    OPTION_CHECKPOINT,
+    OPTION_KEEP,
+    OPTION_EXCLUDE,
+    OPTION_RETAIN,
+    OPTION_CWD,
     OPTION_TIMEOUT,
     OPTION_NO_STDIN,
     OPTION_BACKGROUND,
+    OPTION_RESTART,
     OPTION_STATE,
     OPTION_SESSION,
     OPTION_AFTER,
@@ -32,10 +40,11 @@ enum option_id {
     OPTION_HELP,
     OPTION_COUNT
 };
-#define OPTION_BIT(id) (1U << (id))
+#define OPTION_BIT(id) (UINT64_C(1) << (id))
 
 struct invocation {
-    /* As the API takes it; NULL if not given. A flag is true, and KEY=VALUE pairs are an object. */
+    /* As the API takes it; NULL if not given. A flag is true, KEY=VALUE pairs are an object, and
+     * patterns are an array. */
     json_t *options[OPTION_COUNT];
     char **operands; /* NULL-terminated */
     int operand_count;
@@ -51,7 +60,7 @@ struct command {
     int min_operands, max_operands;
     /* Its last required operand is a program: what follows is that program's, as is the status. */
     bool runs_program;
-    unsigned options; /* OPTION_BITs */
+    uint64_t options; /* OPTION_BITs */
     const char *summary;
     const char *details; /* may be NULL */
 };
@@ -69,14 +78,18 @@ const char *invocation_text(const struct invocation *call, enum option_id id);
 /* Sets a field of a request, if the option was given. */
 void invocation_copy(const struct invocation *call, enum option_id id, json_t *request,
                      const char *field);
-void options_print_help(unsigned options);
+void options_print_help(uint64_t options);
 
-command_handler cli_serve, cli_purge, cli_check_config; /* settings.c */
-command_handler cli_doctor;                             /* doctor.c */
-command_handler cli_create, cli_ls, cli_show, cli_rm;   /* sessions.c */
-command_handler cli_run, cli_exec;                      /* run.c */
-command_handler cli_cp;                                 /* copy.c */
-command_handler cli_events, cli_pools;                  /* status.c */
+command_handler cli_serve, cli_purge, cli_check_config;                  /* settings.c */
+command_handler cli_doctor;                                              /* doctor.c */
+command_handler cli_create, cli_ls, cli_show;                            /* sessions.c */
+command_handler cli_rm, cli_suspend, cli_hibernate, cli_resume;          /* batch.c */
+command_handler cli_checkpoint, cli_checkpoints, cli_rollback, cli_fork; /* checkpoints.c */
+command_handler cli_run, cli_exec;                                       /* run.c */
+command_handler cli_cp;                                                  /* copy.c */
+command_handler cli_events, cli_pools;                                   /* status.c */
 
-/* The body of POST /v1/sessions that the options ask for. */
+/* The fields of a claim that the options ask for. A fork takes some of the same. */
 json_t *cli_claim_request(const struct invocation *call);
+/* Prints the id of a new session, command or checkpoint, or all of it with --json. Returns 0. */
+int cli_print_made(const struct invocation *call, const json_t *made);

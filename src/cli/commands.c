@@ -7,13 +7,16 @@
 #include "config/config.h"
 
 #define TAKES(name) OPTION_BIT(OPTION_##name)
-#define TAKES_CAPS (TAKES(CWD) - TAKES(CAPS))
+#define TAKES_CAPS (TAKES(SUSPEND_AFTER) - TAKES(CAPS))
+#define TAKES_POLICY (TAKES(CWD) - TAKES(SUSPEND_AFTER))
 #define TAKES_CLAIM                                                                                \
     (TAKES(TEMPLATE) | TAKES(PROVIDER) | TAKES(ENV) | TAKES(LABEL) | TAKES(WAIT) | TAKES_CAPS)
 #define TAKES_PROGRAM (TAKES(CWD) | TAKES(TIMEOUT) | TAKES(NO_STDIN))
 #define STATUS_HELP                                                                                \
     "Input, output and signals are passed on. The status is the program's own, 128 + N\n"          \
     "after signal N, 124 after a timeout, and 125 if warmbox itself failed."
+#define ON_MANY .usage = "[ID...]", .max_operands = INT_MAX, .options = TAKES(LABEL) | TAKES(JSON)
+#define FROM_CHECKPOINT .usage = "ID [CHECKPOINT]", .min_operands = 1, .max_operands = 2
 
 static command_handler cli_help;
 
@@ -25,11 +28,11 @@ static const struct command commands[] = {
       .summary = "Run a program in a new sandbox, then delete the sandbox",
       .details = STATUS_HELP },
     { .name = "create", .handle = cli_create,
-      .options = TAKES_CLAIM | TAKES(EXPIRES_IN) | TAKES(JSON),
+      .options = TAKES_CLAIM | TAKES_POLICY | TAKES(EXPIRES_IN) | TAKES(JSON),
       .summary = "Create a session and print its id" },
     { .name = "exec", .handle = cli_exec, .usage = "ID [--] PROGRAM [ARGUMENT...]",
       .min_operands = 2, .max_operands = INT_MAX, .runs_program = true,
-      .options = TAKES_PROGRAM | TAKES(ENV) | TAKES(BACKGROUND) | TAKES(JSON),
+      .options = TAKES_PROGRAM | TAKES(ENV) | TAKES(BACKGROUND) | TAKES(RESTART) | TAKES(JSON),
       .summary = "Run a program in a session",
       .details = STATUS_HELP "\nWith --json or --background no input or signal is passed on." },
     { .name = "cp", .handle = cli_cp, .usage = "SOURCE TARGET",
@@ -43,8 +46,29 @@ static const struct command commands[] = {
     { .name = "show", .handle = cli_show, .usage = "ID", .min_operands = 1, .max_operands = 1,
       .options = TAKES(JSON),
       .summary = "Show a session" },
-    { .name = "rm", .handle = cli_rm, .usage = "[ID...]", .max_operands = INT_MAX,
-      .options = TAKES(LABEL) | TAKES(JSON),
+    { .name = "suspend", .handle = cli_suspend, ON_MANY,
+      .summary = "Freeze sessions, and keep their processes" },
+    { .name = "hibernate", .handle = cli_hibernate, ON_MANY,
+      .summary = "Save the files of sessions, and destroy their sandboxes" },
+    { .name = "resume", .handle = cli_resume, ON_MANY,
+      .summary = "Wake sessions ahead of their next call" },
+    { .name = "checkpoint", .handle = cli_checkpoint, .usage = "ID [NAME]",
+      .min_operands = 1, .max_operands = 2, .options = TAKES(JSON),
+      .summary = "Save a session's files, and print the checkpoint's id",
+      .details = "A name keeps it as long as the session. `warmbox checkpoints ID` lists them." },
+    { .name = "checkpoints", .handle = cli_checkpoints, .usage = "ID",
+      .min_operands = 1, .max_operands = 1, .options = TAKES(JSON),
+      .summary = "List a session's checkpoints, oldest first" },
+    { .name = "rollback", .handle = cli_rollback, FROM_CHECKPOINT, .options = TAKES(JSON),
+      .summary = "Take a session back to a checkpoint",
+      .details = "CHECKPOINT is an id or a name; without it, the one that the session stands on.\n"
+                 "Processes and unsaved changes are lost. Later checkpoints stay." },
+    { .name = "fork", .handle = cli_fork, FROM_CHECKPOINT,
+      .options = TAKES(ENV) | TAKES(LABEL) | TAKES(WAIT) | TAKES(EXPIRES_IN) | TAKES(JSON),
+      .summary = "Create a session with another's files, and print its id",
+      .details = "CHECKPOINT is an id or a name; without it, the files as they are now.\n"
+                 "Variables add to the source's, and labels replace them." },
+    { .name = "rm", .handle = cli_rm, ON_MANY,
       .summary = "Delete sessions, by id or by label" },
     { .name = "events", .handle = cli_events,
       .options = TAKES(SESSION) | TAKES(AFTER) | TAKES(FOLLOW) | TAKES(JSON),

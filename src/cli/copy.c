@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/folder.h"
+#include "cli/outcome.h"
 #include "cli/print.h"
 #include "cli/remote.h"
 #include "cli/signals.h"
@@ -43,23 +44,26 @@ static char *path_inside(const char *target, const char *source) {
 }
 
 static int send_to(const struct place *place, const char *route, const char *mode,
-                   struct http_call call, struct wb_error *err) {
+                   struct http_call *call, struct wb_error *err) {
     AUTO_FREE char *base = remote_session_path(place->session, route);
     AUTO_BUFFER struct buffer path = { 0 };
     buffer_puts(&path, base);
     remote_add_query(&path, "path", place->path);
     remote_add_query(&path, "mode", mode);
-    call.path = path.data;
-    int result = remote_send(place->client, &call, err);
-    buffer_done(&call.reply);
-    return result;
+    call->path = path.data;
+    return remote_send(place->client, call, err);
 }
 
-/* If it cannot be told, the copy that follows reports the cause. */
-static bool is_remote_folder(const struct place *place) {
-    struct wb_error err;
-    struct http_call call = { .method = "GET", .timeout_ms = REMOTE_PROMPT_MS };
-    return send_to(place, "/dir", NULL, call, &err) == 0 || err.code == WB_TOO_LARGE;
+/* 1 or 0. It fails rather than guess, since the answer decides where the copy lands. */
+static int is_remote_folder(const struct place *place, struct wb_error *err) {
+    struct http_call call = { .method = "GET" };
+    int result = send_to(place, "/dir", NULL, &call, err);
+    buffer_done(&call.reply);
+    if (result == 0 || err->code == WB_TOO_LARGE)
+        return 1;
+    bool is_about_path = err->code == WB_NOT_FOUND || err->code == WB_INVALID ||
+                         err->code == WB_CONFLICT || err->code == WB_FORBIDDEN;
+    return is_about_path ? 0 : -1;
 }
 
 /* Archives pass through a file, so that a copy starts only once its whole source has been read. */
@@ -75,8 +79,13 @@ static int open_spool(struct wb_error *err) {
 
 static int put(const struct place *place, const char *route, const char *mode, int fd,
                struct wb_error *err) {
-    return send_to(place, route, mode, (struct http_call){ .method = "PUT", .upload_fd = &fd },
-                   err);
+    struct http_call call = { .method = "PUT", .upload_fd = &fd };
+    if (send_to(place, route, mode, &call, err) < 0)
+        return -1;
+    json_auto_t *reply = json_loads(buffer_text(&call.reply), 0, NULL);
+    buffer_done(&call.reply);
+    outcome_warn_unsaved(place->client, place->session, reply);
+    return 0;
 }
 
 static int upload_folder(const char *source, const struct place *target, struct wb_error *err) {
@@ -95,7 +104,10 @@ static int upload(const char *source, struct place target, struct wb_error *err)
     if (fd < 0 || fstat(fd, &status) < 0)
         return wb_fail_errno(err, "%s", source);
     AUTO_FREE char *inside = path_inside(target.path, source);
-    if (ends_in_slash(target.path) || is_remote_folder(&target))
+    int into_folder = ends_in_slash(target.path) ? 1 : is_remote_folder(&target, err);
+    if (into_folder < 0)
+        return -1;
+    if (into_folder)
         target.path = inside;
     if (S_ISDIR(status.st_mode))
         return upload_folder(source, &target, err);
@@ -109,7 +121,7 @@ static int on_bytes(void *fd, const char *bytes, size_t size, struct wb_error *e
 
 static int get(const struct place *place, const char *route, int fd, struct wb_error *err) {
     struct http_call call = { .method = "GET", .receive = on_bytes, .data = &fd };
-    return send_to(place, route, NULL, call, err);
+    return send_to(place, route, NULL, &call, err);
 }
 
 static int download_folder(const struct place *source, const char *target, struct wb_error *err) {
@@ -169,7 +181,9 @@ static int download_file(const struct place *source, const char *target, struct 
 }
 
 static int download(struct place source, const char *target, struct wb_error *err) {
-    bool is_folder = is_remote_folder(&source);
+    int is_folder = is_remote_folder(&source, err);
+    if (is_folder < 0)
+        return -1;
     if (text_equal(target, "-"))
         return get(&source, is_folder ? "/archive" : "/files", STDOUT_FILENO, err);
     struct stat status;

@@ -3,12 +3,25 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <warmbox/policy.h>
+
+#include "base/exclude.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
 
-enum option_kind { KIND_FLAG, KIND_TEXT, KIND_PATH, KIND_PAIR, KIND_DURATION, KIND_CAP };
+enum option_kind {
+    KIND_FLAG,
+    KIND_TEXT,
+    KIND_PATH,
+    KIND_PAIR,
+    KIND_PATTERN,
+    KIND_DURATION,
+    KIND_IDLE,
+    KIND_KEEP,
+    KIND_CAP
+};
 
 /* getopt's own results are characters, so ours start above them. */
 enum { OPERAND = 1, FIRST_OPTION = 256 };
@@ -34,11 +47,18 @@ static const struct option_info {
     [OPTION_CAPS + WB_CAP_LIFETIME] = { "lifetime", 0, KIND_CAP, "DURATION", "Lower the cap on the session's age" },
     [OPTION_CAPS + WB_CAP_COMMAND]  = { "command",  0, KIND_CAP, "DURATION", "Lower the cap on a command's timeout" },
     [OPTION_CAPS + WB_CAP_OUTPUT]   = { "output",   0, KIND_CAP, "SIZE",     "Lower the cap on output that is kept" },
+    [OPTION_SUSPEND_AFTER]   = { "suspend-after",   0, KIND_IDLE, "DURATION", "Freeze it after this long idle, or `never`" },
+    [OPTION_HIBERNATE_AFTER] = { "hibernate-after", 0, KIND_IDLE, "DURATION", "Hibernate it after this long idle, or `never`" },
+    [OPTION_CHECKPOINT] = { "checkpoint", 0,   KIND_TEXT,     "WHEN",       "When files are saved: call, idle or never" },
+    [OPTION_KEEP]       = { "keep",       0,   KIND_KEEP,     "COUNT",      "How many unnamed checkpoints are kept" },
+    [OPTION_EXCLUDE]    = { "exclude",    0,   KIND_PATTERN,  "PATTERN",    "What is not saved; repeatable" },
+    [OPTION_RETAIN]     = { "retain",     0,   KIND_DURATION, "DURATION",   "How long its files outlast its end" },
     [OPTION_CWD]        = { "cwd",        0,   KIND_TEXT,     "FOLDER",     "Start here instead of in /workspace" },
     [OPTION_TIMEOUT]    = { "timeout",    0,   KIND_DURATION, "DURATION",   "Kill the program after this long" },
     [OPTION_NO_STDIN]   = { "no-stdin",   'n', KIND_FLAG,     NULL,         "Do not read standard input" },
     [OPTION_BACKGROUND] = { "background", 0,   KIND_FLAG,     NULL,         "Leave it running, and print the command's id" },
-    [OPTION_STATE]      = { "state",      0,   KIND_TEXT,     "STATE",      "Only starting, running or ended ones" },
+    [OPTION_RESTART]    = { "restart",    0,   KIND_FLAG,     NULL,         "Run it again in each new sandbox" },
+    [OPTION_STATE]      = { "state",      0,   KIND_TEXT,     "STATE",      "Only those in this state, such as ended" },
     [OPTION_SESSION]    = { "session",    0,   KIND_TEXT,     "ID",         "Only this session's" },
     [OPTION_AFTER]      = { "after",      0,   KIND_TEXT,     "EVENT",      "Start after this event's id, or `now`" },
     [OPTION_FOLLOW]     = { "follow",     'f', KIND_FLAG,     NULL,         "Keep printing new ones" },
@@ -55,14 +75,14 @@ struct syntax {
     char letters[2 * OPTION_COUNT + 3];
 };
 
-void options_print_help(unsigned options) {
+void options_print_help(uint64_t options) {
     for (int id = 0; id < OPTION_COUNT; id++) {
         const struct option_info *info = &infos[id];
         if (!(options & OPTION_BIT(id)))
             continue;
         char letter[] = { '-', info->letter, ',', '\0' };
         AUTO_FREE char *name = xasprintf("%s %s", info->name, info->value ? info->value : "");
-        printf("  %3s --%-21s%s\n", info->letter ? letter : "", name, info->help);
+        printf("  %3s --%-26s%s\n", info->letter ? letter : "", name, info->help);
     }
 }
 
@@ -117,14 +137,30 @@ static int read_pair(json_t **pairs, const char *text, struct wb_error *err) {
     return 0;
 }
 
+static int read_pattern(json_t **patterns, const char *text, struct wb_error *err) {
+    if (exclude_check(text, err) < 0)
+        return -1;
+    if (!*patterns)
+        *patterns = json_array();
+    if (json_array_append_new(*patterns, json_string(text)) < 0)
+        return wb_fail(err, WB_INVALID, "not UTF-8 text");
+    return 0;
+}
+
 static int read_value(json_t **value, enum option_id id, const char *text, struct wb_error *err) {
     enum option_kind kind = infos[id].kind;
     if (kind == KIND_PAIR)
         return read_pair(value, text, err);
+    if (kind == KIND_PATTERN)
+        return read_pattern(value, text, err);
     if (*value && kind != KIND_FLAG)
         return wb_fail(err, WB_INVALID, "given twice");
     if (kind == KIND_DURATION)
         return read_quantity(value, WB_UNIT_MS, 0, wb_caps[WB_CAP_LIFETIME].max, text, err);
+    if (kind == KIND_IDLE && strcasecmp(text, "never") != 0)
+        return read_quantity(value, WB_UNIT_MS, WB_MIN_IDLE_MS, WB_MAX_IDLE_MS, text, err);
+    if (kind == KIND_KEEP)
+        return read_quantity(value, WB_UNIT_COUNT, 1, WB_MAX_KEEP, text, err);
     if (kind == KIND_CAP) {
         const struct wb_cap_info *cap = &wb_caps[id - OPTION_CAPS];
         return read_quantity(value, cap->unit, cap->min, cap->max, text, err);

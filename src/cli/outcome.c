@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/print.h"
@@ -29,6 +30,17 @@ static int exit_status(const json_t *exec) {
                               : SIGKILL);
 }
 
+void outcome_warn_unsaved(struct http_client *client, const char *session, const json_t *reply) {
+    if (!json_is_false(json_object_get(reply, "saved")))
+        return;
+    AUTO_FREE char *path = remote_session_path(session, "");
+    struct wb_error err;
+    json_auto_t *status = remote_call(client, "GET", path, NULL, REMOTE_PROMPT_MS, &err);
+    const char *cause = remote_text(status, "save_error");
+    if (*cause)
+        print_complaint("warning: the session's files are not saved: %s", cause);
+}
+
 int outcome_report(const json_t *exec) {
     const char *status = remote_text(exec, "status"), *end_reason = remote_text(exec, "end_reason");
     if (text_equal(status, "timeout")) {
@@ -36,7 +48,7 @@ int outcome_report(const json_t *exec) {
         return EXIT_TIMEOUT;
     }
     if (text_equal(status, "lost")) {
-        print_complaint("the command was lost: its sandbox died under it");
+        print_complaint("the command was lost: its sandbox died under it, and it is not run again");
         return EXIT_WARMBOX;
     }
     if (text_equal(status, "oom"))

@@ -246,6 +246,8 @@ static void helper_join(struct helper *helper) {
 }
 
 static int conclude(struct relay *relay, struct wb_error *err) {
+    if (relay->exec && !relay->options->lease)
+        outcome_warn_unsaved(relay->client, relay->options->session, relay->exec);
     if (relay->exec)
         return outcome_report(relay->exec);
     if (relay->exec_path && !relay->options->lease) /* a lease's end takes the command with it */

@@ -85,6 +85,8 @@ static enum wb_code code_of(long status) {
     switch (status) {
     case 400:
         return WB_INVALID;
+    case 403:
+        return WB_FORBIDDEN;
     case 404:
         return WB_NOT_FOUND;
     case 409:
@@ -146,6 +148,14 @@ int remote_tell(struct http_client *client, const char *method, const char *path
                 const json_t *body, struct wb_error *err) {
     json_auto_t *reply = remote_call(client, method, path, body, REMOTE_PROMPT_MS, err);
     return reply ? 0 : -1;
+}
+
+json_t *remote_ask(const char *method, const char *session, const char *route, const json_t *body,
+                   struct wb_error *err) {
+    AUTO_CLIENT struct http_client *client = remote_find(err);
+    AUTO_FREE char *path = remote_session_path(session, route);
+    long timeout_ms = text_equal(method, "GET") ? REMOTE_PROMPT_MS : REMOTE_PATIENT;
+    return client ? remote_call(client, method, path, body, timeout_ms, err) : NULL;
 }
 
 char *remote_session_path(const char *id, const char *rest) {

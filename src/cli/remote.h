@@ -20,6 +20,9 @@ json_t *remote_call(struct http_client *client, const char *method, const char *
 /* A prompt call whose reply does not matter. */
 int remote_tell(struct http_client *client, const char *method, const char *path,
                 const json_t *body, struct wb_error *err);
+/* For a command that makes one call, to `route` under a session. Only a GET has to be prompt. */
+json_t *remote_ask(const char *method, const char *session, const char *route, const json_t *body,
+                   struct wb_error *err);
 
 /* "/v1/sessions/ID" and `rest`. The caller frees it. */
 char *remote_session_path(const char *id, const char *rest);

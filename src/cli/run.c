@@ -20,13 +20,16 @@ static json_t *exec_request(const struct invocation *call, char **argv, struct w
     invocation_copy(call, OPTION_CWD, request, "cwd");
     invocation_copy(call, OPTION_TIMEOUT, request, "timeout");
     invocation_copy(call, OPTION_BACKGROUND, request, "background");
+    invocation_copy(call, OPTION_RESTART, request, "restart");
     return json_incref(request);
 }
 
-/* A signal hangs up on the daemon, which then drops the claim. */
+/* Nothing is saved, since the session is about to be deleted. A signal hangs up on the daemon,
+ * which then drops the claim. */
 static int claim(struct lease *lease, struct http_client *client, const struct invocation *call,
                  int signal_fd, struct wb_error *err) {
     json_auto_t *request = cli_claim_request(call);
+    json_object_set_new(request, "checkpoint", json_pack("{ss}", "when", "never"));
     http_client_cancel_on(client, signal_fd);
     int result = lease_claim(lease, client, request, err);
     http_client_cancel_on(client, -1);
@@ -62,14 +65,14 @@ static int exec_unattended(struct http_client *client, const struct invocation *
     json_auto_t *exec = remote_call(client, "POST", path, request, REMOTE_PATIENT, err);
     if (!exec)
         return -1;
-    if (call->options[OPTION_JSON])
-        print_json(exec);
-    else
-        print_line(json_object_get(exec, "id"));
+    cli_print_made(call, exec);
+    outcome_warn_unsaved(client, call->operands[0], exec);
     return call->options[OPTION_BACKGROUND] ? 0 : outcome_report(exec);
 }
 
 int cli_exec(const struct invocation *call, struct wb_error *err) {
+    if (call->options[OPTION_RESTART] && !call->options[OPTION_BACKGROUND])
+        return wb_fail(err, WB_INVALID, "--restart needs --background");
     json_auto_t *request = exec_request(call, call->operands + 1, err);
     AUTO_CLIENT struct http_client *client = request ? remote_find(err) : NULL;
     if (!client)

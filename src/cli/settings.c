@@ -1,6 +1,7 @@
 /* The commands that take a settings file: serve, purge and check-config. */
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
@@ -17,18 +18,35 @@ int cli_purge(const struct invocation *call, struct wb_error *err) {
     return daemon_purge(invocation_text(call, OPTION_CONFIG));
 }
 
+static json_t *list_of(const struct strings *texts) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < texts->count; i++)
+        json_array_append_new(list, json_string(texts->items[i]));
+    return list;
+}
+
+static json_t *duration_of(uint64_t duration_ms) {
+    return json_string(duration_ms == NEVER ? "never" : unit_format(WB_UNIT_MS, duration_ms).text);
+}
+
+static json_t *summarize_policy(const struct wb_policy *policy) {
+    return json_pack("{so so ss sI so so}", "suspend", duration_of(policy->suspend_ms), "hibernate",
+                     duration_of(policy->hibernate_ms), "when", wb_save_when_names[policy->when],
+                     "keep", (json_int_t)policy->keep, "retain", duration_of(policy->retain_ms),
+                     "exclude", list_of(&policy->exclude));
+}
+
 static json_t *summarize(const struct template_config *template) {
     enum { DIGEST_SHOWN = 19 };
-    json_t *providers = json_array(), *limits = json_object();
-    for (size_t i = 0; i < template->providers.count; i++)
-        json_array_append_new(providers, json_string(template->providers.items[i]));
+    json_t *limits = json_object();
     for (int cap = 0; cap < WB_CAP_COUNT; cap++) {
         struct unit_text amount = unit_format(wb_caps[cap].unit, template->limits.of[cap]);
         json_object_set_new(limits, wb_caps[cap].name, json_string(amount.text));
     }
-    return json_pack("{ss so sI ss# so}", "template", template->name, "providers", providers,
-                     "pool", (json_int_t) template->pool_min, "digest", template->digest,
-                     DIGEST_SHOWN, "limits", limits);
+    return json_pack("{ss so sI ss# so so}", "template", template->name, "providers",
+                     list_of(&template->providers), "pool", (json_int_t) template->pool_min,
+                     "digest", template->digest, DIGEST_SHOWN, "limits", limits, "policy",
+                     summarize_policy(&template->policy));
 }
 
 int cli_check_config(const struct invocation *call, struct wb_error *err) {
@@ -41,7 +59,7 @@ int cli_check_config(const struct invocation *call, struct wb_error *err) {
     for (size_t i = 0; i < config->template_count; i++)
         json_array_append_new(rows, summarize(&config->templates[i]));
     printf("ok: the settings are valid; the API would listen on %s\n", config->listen);
-    print_table(rows, PRINT_FIELDS("template", "providers", "pool", "digest", "limits"));
+    print_table(rows, PRINT_FIELDS("template", "providers", "pool", "digest", "limits", "policy"));
     config_free(config);
     return 0;
 }

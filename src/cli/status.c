@@ -28,7 +28,7 @@ static void print_event(const struct invocation *call, json_t *event) {
     static const struct {
         const char *field;
         int width;
-    } columns[] = { { "at", 24 }, { "id", 15 }, { "type", 15 }, { "session", 30 } };
+    } columns[] = { { "at", 24 }, { "id", 15 }, { "type", 19 }, { "session", 30 } };
     if (call->options[OPTION_JSON]) {
         print_json(event);
         return;

@@ -1,27 +1,5 @@
 /* The command line, against a real daemon. */
-#include "harness.h"
-
-#define CLI(...) EXPECT_EXIT(cli(ARGV(__VA_ARGS__)), 0)
-
-static const json_t *parsed(const char *output) {
-    json_t *value = json_loads(output, 0, NULL);
-    cr_assert_not_null(value, "not JSON: %s", output);
-    json_t *holder = json_of("[]");
-    json_array_append_new(holder, value);
-    return value;
-}
-
-/* Starts `warmbox ARGUMENTS` with its output going to the file "out" in the daemon's folder. */
-static pid_t begin_cli(const char *arguments, int in_fd) {
-    const char *script =
-        format("WARMBOX_URL=%s WARMBOX_TOKEN=%s exec '%s' %s >'%s'", warmbox->api.url,
-               warmbox->api.token, WARMBOX_PROGRAM, arguments, host_file("out", ""));
-    return process_start(ARGV("sh", "-c", script), in_fd, -1, -1);
-}
-
-static void await_printed(const char *part) {
-    WAIT_UNTIL(strstr(on_host(format("cat '%s/out'", warmbox->folder)), part));
-}
+#include "cli.h"
 
 static void expect_no_session(void) {
     EXPECT_JSON(get("/v1/sessions"), "{'sessions': []}");
@@ -84,7 +62,7 @@ E2E(cli, a_session_is_created_shown_used_and_removed) {
     const char *id = first_line(CLI("create", "--env", "A=1", "--label", "job=x", "--pids", "64"));
     const json_t *session = EXPECT_JSON(get(format("/v1/sessions/%s", id)),
                                         "{'labels': {'job': 'x'}, 'limits': {'pids': 64}}");
-    EXPECT_JSON(parsed(CLI("show", "--json", id)), dump(session));
+    EXPECT_JSON(cli_json(CLI("show", "--json", id)), dump(session));
     EXPECT_TEXT(CLI("show", id), "running");
     EXPECT_TEXT(CLI("ls"), id);
 
@@ -102,7 +80,7 @@ E2E(cli, ls_and_rm_select_by_label) {
     const struct session *kept = create("{'labels': {'job': 'a'}}");
     create("{'labels': {'job': 'a&b c'}}");
     create("{'labels': {'job': 'a&b c'}}");
-    EXPECT_JSON(parsed(CLI("ls", "--json", "--label", "job=a&b c")), "{'sessions': [{}, {}]}");
+    EXPECT_JSON(cli_json(CLI("ls", "--json", "--label", "job=a&b c")), "{'sessions': [{}, {}]}");
 
     cr_assert_neq(cli(ARGV("rm"))->status, 0);
     CLI("rm", "--label", "job=a&b c");
@@ -143,7 +121,7 @@ E2E(cli, events_are_listed_and_followed) {
     SERVE();
     const struct session *session = create("{}");
     EXPECT_TEXT(CLI("events"), "session.running");
-    EXPECT_JSON(parsed(first_line(CLI("events", "--json", "--session", session->id))),
+    EXPECT_JSON(cli_json(first_line(CLI("events", "--json", "--session", session->id))),
                 format("{'type': 'session.created', 'session': '%s'}", session->id));
 
     pid_t follower = begin_cli("events --follow", -1);
@@ -157,7 +135,7 @@ E2E(cli, events_are_listed_and_followed) {
 E2E(cli, pools_are_shown) {
     SERVE(.template = POOL_OF(2));
     EXPECT_TEXT(CLI("pools"), "default");
-    EXPECT_JSON(parsed(CLI("pools", "--json")), "{'pools': [{'ready': 2, 'state': 'ready'}]}");
+    EXPECT_JSON(cli_json(CLI("pools", "--json")), "{'pools': [{'ready': 2, 'state': 'ready'}]}");
 }
 
 E2E(cli, a_wrong_token_or_an_absent_daemon_is_named) {
@@ -184,9 +162,11 @@ E2E(cli, doctor_passes_a_fit_host_and_names_the_cure_for_a_fault) {
 
 E2E(cli, check_config_takes_a_file_as_editors_save_it_and_starts_nothing) {
     const char *text = format("\xef\xbb\xbfstate_dir: '%s'\r\n\r\ntemplates:\r\n  web:\r\n"
-                              "    limits: {memory: 512mib}\r\n",
+                              "    limits: {memory: 512mib}\r\n    idle: {suspend: Never}\r\n",
                               warmbox->state_dir);
-    EXPECT_TEXT(CLI("check-config", host_file("saved.yaml", text)), "512MiB");
+    const char *resolved = CLI("check-config", host_file("saved.yaml", text));
+    EXPECT_TEXT(resolved, "512MiB");
+    EXPECT_TEXT(resolved, "suspend=never hibernate=15m when=call");
     cr_assert_neq(access(warmbox->state_dir, F_OK), 0);
 }
 
@@ -205,9 +185,11 @@ E2E(cli, purge_is_refused_while_a_daemon_runs_and_may_be_repeated) {
 }
 
 E2E(cli, help_and_version_need_no_daemon) {
-    static const char *const commands[] = { "serve", "run",    "create",      "ls",     "show",
-                                            "exec",  "cp",     "rm",          "events", "pools",
-                                            "purge", "doctor", "check-config" };
+    static const char *const commands[] = {
+        "serve",     "run",    "create",     "ls",          "show",     "exec",         "cp",
+        "rm",        "events", "pools",      "purge",       "doctor",   "check-config", "suspend",
+        "hibernate", "resume", "checkpoint", "checkpoints", "rollback", "fork",
+    };
     cr_assert_str_eq(CLI("--version"), "warmbox " WARMBOX_VERSION "\n");
     const char *overview = CLI("--help");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

@@ -11,7 +11,7 @@ static const struct command exec = { .usage = "ID PROGRAM",
                                      .min_operands = 2,
                                      .max_operands = INT_MAX,
                                      .runs_program = true,
-                                     .options = ~0U };
+                                     .options = UINT64_MAX };
 
 static int parse(struct invocation *call, char **argv, struct wb_error *err) {
     int argc = 0;
@@ -50,6 +50,18 @@ Test(options, values_are_kept_as_the_api_takes_them) {
     cr_expect_str_eq(call.operands[1], "-x");
 }
 
+Test(options, patterns_add_up_and_an_idle_time_can_be_never) {
+    AUTO_CALL struct invocation call = { 0 };
+    struct wb_error err;
+    char **argv = ARGV("exec", "--exclude=a", "--exclude", "*.b", "--suspend-after=never",
+                       "--hibernate-after=1.5m", "s", "true");
+    cr_assert_eq(parse(&call, argv, &err), 0);
+    json_auto_t *patterns = json_pack("[ss]", "a", "*.b");
+    cr_expect(json_equal(call.options[OPTION_EXCLUDE], patterns));
+    cr_expect_str_eq(invocation_text(&call, OPTION_SUSPEND_AFTER), "never");
+    cr_expect_eq(json_real_value(call.options[OPTION_HIBERNATE_AFTER]), 90);
+}
+
 Test(options, a_mistake_names_the_option) {
     refused(ARGV("exec", "--memroy=1"), "did you mean --memory?");
     refused(ARGV("exec", "-z"), "unknown option -z");
@@ -59,6 +71,9 @@ Test(options, a_mistake_names_the_option) {
     refused(ARGV("exec", "-l", "a=1", "-l", "a=2"), "--label: \"a\" is given twice");
     refused(ARGV("exec", "-e", "A"), "is not NAME=VALUE");
     refused(ARGV("exec", "-e", "A=\xFF"), "not UTF-8");
+    refused(ARGV("exec", "--exclude", "/var"), "--exclude: \"/var\" is outside");
+    refused(ARGV("exec", "--suspend-after", "0"), "below the minimum of 100ms");
+    refused(ARGV("exec", "--keep", "1001"), "above the maximum of 1000");
     refused(ARGV("exec", "s-1"), "expected ID PROGRAM");
     refused(ARGV("exec", "", "true"), "is empty");
 }

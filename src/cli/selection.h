@@ -1,0 +1,9 @@
+/* selection.h: the sessions that --label and --state select. */
+#pragma once
+
+#include "cli/command.h"
+#include "http/client.h"
+
+/* An array of Sessions, from every page. */
+json_t *selection_fetch(struct http_client *client, const struct invocation *call,
+                        struct wb_error *err);
