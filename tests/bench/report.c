@@ -1,7 +1,6 @@
 #include "report.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -10,66 +9,28 @@
 #include "base/units.h"
 #include "support/process.h"
 
-static const double target_ratio = 0.6;
-static const double target_idle_percent = 0.5;
-
-static const struct {
-    const char *name;
-    bool has_target;
-} rows[ROW_COUNT] = {
-    [ROW_WARM] = { "warmbox, warm", true },
-    [ROW_SLOW] = { "warmbox, warm, 2 s start", true },
-    [ROW_COLD] = { "warmbox, cold", false },
-    [ROW_CRUN] = { "crun run", false },
-    [ROW_CRUN_OUTPUT] = { "crun run, to its output", false },
-    [ROW_BWRAP] = { "bwrap --unshare-all", false },
-};
-
-static int compare_samples(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+void report_times(const struct series *all, size_t count) {
+    puts("| Timed                              | Samples | p50, ms | p99, ms | p50 / the first |\n"
+         "|------------------------------------|--------:|--------:|--------:|----------------:|");
+    for (const struct series *row = all; row < all + count; row++)
+        printf("| %-34s | %7zu | %7.2f | %7.2f | %15.2f |\n", row->name, row->count,
+               series_ms(row, 50), series_ms(row, 99), series_ms(row, 50) / series_ms(all, 50));
+    putchar('\n');
 }
 
-/* By nearest rank, so it is always a time that was measured. */
-static double percentile_ms(const struct results *results, enum row row, size_t percent) {
-    size_t rank = (results->rounds * percent + 99) / 100;
-    return (double)results->samples_us[row][rank - 1] / 1000;
+void report_figures(const char *unit, const struct figure *figures) {
+    printf("| Measured                           | %11s |\n"
+           "|------------------------------------|------------:|\n",
+           unit);
+    for (; figures->name; figures++)
+        printf("| %-34s | %11.3f |\n", figures->name, figures->value);
+    putchar('\n');
 }
 
-static bool print_time(const struct results *results, enum row row) {
-    double median_ms = percentile_ms(results, row, 50);
-    double ratio = median_ms / percentile_ms(results, ROW_CRUN, 50);
-    bool met = !rows[row].has_target || ratio <= target_ratio;
-    printf("| %-24s | %7.2f | %7.2f | %10.2f | ", rows[row].name, median_ms,
-           percentile_ms(results, row, 99), ratio);
-    if (rows[row].has_target)
-        printf("%.1f, %-6s |\n", target_ratio, met ? "met" : "MISSED");
-    else
-        printf("%11s |\n", "");
-    return met;
-}
-
-static bool print_times(const struct results *results) {
-    printf("From the start to the end of a first echo; %zu rounds, nothing trimmed:\n\n"
-           "| Contender                | p50, ms | p99, ms | p50 / crun | Target      |\n"
-           "|--------------------------|--------:|--------:|-----------:|-------------|\n",
-           results->rounds);
-    bool met = true;
-    for (enum row row = 0; row < ROW_COUNT; row++)
-        met &= print_time(results, row);
-    return met;
-}
-
-static bool print_idle(const struct results *results) {
-    bool met = results->idle_own_percent < target_idle_percent;
-    printf("\nIdle for %s, with %zu sandboxes in full pools:\n\n"
-           "| Processes                          | %% of a core | Target      |\n"
-           "|------------------------------------|------------:|-------------|\n"
-           "| The daemon                         | %11.3f | %.1f, %-6s |\n"
-           "| With its Redis, spawner and agents | %11.3f |             |\n",
-           unit_format(WB_UNIT_MS, results->idle_ms).text, results->idle_members,
-           results->idle_own_percent, target_idle_percent, met ? "met" : "MISSED",
-           results->idle_all_percent);
+bool report_target(const char *what, double value, double at_most) {
+    bool met = value <= at_most;
+    printf("- %s: %.3g. The target is at most %.3g: %s\n", what, value, at_most,
+           met ? "met" : "MISSED");
     return met;
 }
 
@@ -79,7 +40,7 @@ static void print_line_of(const char *label, const char *const *argv) {
     printf("%s%.*s", label, (int)strcspn(text, "\n"), text);
 }
 
-static void print_machine(const char *folder) {
+void report_machine(const char *folder) {
     struct utsname system;
     struct sysinfo info;
     uname(&system);
@@ -94,13 +55,4 @@ static void print_machine(const char *folder) {
     print_line_of("\n", ARGV("crun", "--version"));
     print_line_of(", ", ARGV("bwrap", "--version"));
     putchar('\n');
-}
-
-bool report_print(struct results *results, const char *folder) {
-    for (enum row row = 0; row < ROW_COUNT; row++)
-        qsort(results->samples_us[row], results->rounds, sizeof(uint64_t), compare_samples);
-    bool met = print_times(results);
-    met &= print_idle(results);
-    print_machine(folder);
-    return met;
 }

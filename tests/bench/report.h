@@ -1,27 +1,21 @@
-/* report.h: the results, as Markdown tables on standard output. */
+/* report.h: the results, as Markdown on standard output. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "race.h"
 
-enum row {
-    ROW_WARM,
-    ROW_SLOW,
-    ROW_COLD,
-    ROW_CRUN,
-    ROW_CRUN_OUTPUT,
-    ROW_BWRAP,
-    ROW_COUNT,
+/* The first series is the baseline. */
+void report_times(const struct series *all, size_t count);
+
+struct figure {
+    const char *name;
+    double value;
 };
 
-struct results {
-    size_t rounds;
-    uint64_t *samples_us[ROW_COUNT]; /* one for each round */
-    size_t idle_members;
-    uint64_t idle_ms;
-    double idle_own_percent, idle_all_percent; /* of one core */
-};
+/* `figures` ends with an empty one. */
+void report_figures(const char *unit, const struct figure *figures);
+#define FIGURES(...) ((const struct figure[]){ __VA_ARGS__, { 0 } })
 
-/* Sorts the samples, and returns whether every target was met. `folder` held the daemon's state. */
-bool report_print(struct results *results, const char *folder);
+/* Prints the verdict on a target, and returns whether it was met. */
+bool report_target(const char *what, double value, double at_most);
+/* `folder` held the daemons' state. */
+void report_machine(const char *folder);

@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/fd.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "support/wait.h"
 
 /* Empty if the thread has just ended. */
 static struct buffer thread_file(DIR *threads, const char *thread, const char *name) {
@@ -41,4 +43,15 @@ struct usage usage_read(pid_t pid) {
             add_thread(&usage, threads, thread->d_name);
     closedir(threads);
     return usage;
+}
+
+uint64_t usage_peak_bytes(pid_t pid) {
+    static const char label[] = "VmHWM:";
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
+    AUTO_BUFFER struct buffer status = { 0 };
+    (void)file_read(AT_FDCWD, path, MIB, &status);
+    const char *line = strstr(buffer_text(&status), label);
+    if (!line)
+        support_fail("%s does not show the peak of memory", path);
+    return strtoull(line + strlen(label), NULL, 10) * KIB;
 }

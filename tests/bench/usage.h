@@ -1,4 +1,4 @@
-/* usage.h: the CPU time of a process and its descendants, by the scheduler's own count. */
+/* usage.h: what a process has used, by the kernel's own count. */
 #pragma once
 
 #include <stdint.h>
@@ -12,3 +12,5 @@ struct usage {
 };
 
 struct usage usage_read(pid_t pid);
+/* The most memory that it has had resident at once. */
+uint64_t usage_peak_bytes(pid_t pid);
