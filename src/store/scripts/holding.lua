@@ -1,0 +1,48 @@
+-- Precedes hold, put and collect: the holds of saves and downloads, and the size limit.
+local HOLDS, USAGE = 'wb:1:holds', 'wb:1:usage'
+local LEASE_MS = 20000
+local HEX_SIZE = 64
+local DEFAULT_SHARE, MAX_SHARE = 0.6, 0.7 -- the allocator may round a value up by a quarter
+
+local function hold_key(hold) return 'wb:1:hold:' .. hold end
+local function lease_key(hold) return 'wb:1:lease:' .. hold end
+local function is_leased(hold) return redis.call('EXISTS', lease_key(hold)) == 1 end
+local function decimal(number) return string.format('%.0f', number) end
+
+-- Begins with a removal, so that it works in a full Redis.
+local function lease(hold)
+  redis.call('DEL', lease_key(hold))
+  redis.call('SET', lease_key(hold), '', 'PX', LEASE_MS)
+end
+
+local function hold_objects(hold, tenant, hexes)
+  lease(hold)
+  redis.call('ZADD', HOLDS, 0, hold)
+  for _, hex in ipairs(hexes) do
+    local name = object_name(tenant, hex)
+    if redis.call('ZADD', hold_key(hold), 0, name) == 1 then add_reference(name) end
+  end
+end
+
+-- Iterates over hashes that are written one after another.
+local function each_hex(text)
+  local at = 1 - HEX_SIZE
+  return function()
+    at = at + HEX_SIZE
+    if at <= #text then return string.sub(text, at, at + HEX_SIZE - 1) end
+  end
+end
+
+local function used_bytes() return tonumber(redis.call('GET', USAGE)) or 0 end
+
+-- `configured` is 0 for the default. Redis is asked each time, since its limit can be changed.
+local function limit_bytes(configured)
+  local info = redis.call('INFO', 'memory')
+  local memory = tonumber(string.match(info, '\nmaxmemory:(%d+)')) or 0
+  if configured > 0 then
+    return memory > 0 and math.min(configured, math.floor(memory * MAX_SHARE)) or configured
+  end
+  if memory == 0 then memory = (tonumber(string.match(info, 'total_system_memory:(%d+)')) or 0) / 2 end
+  return math.floor(memory * DEFAULT_SHARE)
+end
+

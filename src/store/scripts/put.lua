@@ -1,0 +1,42 @@
+-- Stores and holds a batch of objects, or does nothing. Each is three arguments: its hash, those of
+-- its children, and its bytes. Children come before their parents.
+-- Returns 'stored' or 'full' with the usage and the limit, 'missing' with a hash, or 'lapsed'.
+local tenant, hold, begun, configured, may_use_reserve = unpack(ARGV, 1, 5)
+local OVERHEAD_BYTES = 512 -- its key and its fields in the index and the counts
+local RESERVE_SHARE, MAX_RESERVE_BYTES = 1 / 16, 16 * 1024 * 1024
+if begun ~= '' and not is_leased(hold) then return {'lapsed'} end
+
+local hexes, in_batch, absent, growth = {}, {}, {}, 0
+for i = 6, #ARGV, 3 do
+  local hex, children, bytes = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+  if not has_object(tenant, hex) then
+    if bytes == '' then return {'missing', hex} end
+    for child in each_hex(children) do
+      if not in_batch[child] and not has_object(tenant, child) then return {'missing', child} end
+    end
+    local object = {name = object_name(tenant, hex), children = children, bytes = bytes}
+    -- One that has only lost its bytes is in the books already.
+    if redis.call('HEXISTS', OBJECT_INDEX, object.name) == 0 then
+      object.size = #bytes + #children + OVERHEAD_BYTES
+      growth = growth + object.size
+    end
+    absent[#absent + 1] = object
+  end
+  hexes[#hexes + 1], in_batch[hex] = hex, true
+end
+
+local used, limit = used_bytes(), limit_bytes(tonumber(configured))
+local reserve = may_use_reserve ~= '' and 0 or math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES)
+if growth > 0 and used + growth > limit - reserve then return {'full', decimal(used), decimal(limit)} end
+
+-- A full Redis refuses the first SET, and so all of it.
+for _, object in ipairs(absent) do
+  redis.call('SET', object_key(object.name), object.bytes)
+  if object.size then
+    redis.call('HSET', OBJECT_INDEX, object.name, object.size .. ' ' .. object.children)
+    for child in each_hex(object.children) do add_reference(object_name(tenant, child)) end
+  end
+end
+if growth > 0 then redis.call('INCRBY', USAGE, growth) end
+hold_objects(hold, tenant, hexes)
+return {'stored', decimal(used + growth), decimal(limit)}
