@@ -1,5 +1,6 @@
 #include "providers/local/local.h"
 
+#include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -15,6 +16,7 @@
 #include "providers/host/launcher.h"
 #include "providers/host/patience.h"
 #include "providers/host/sandbox_dir.h"
+#include "wire/entry.h"
 
 #define GRACE_MS (10 * SECOND_MS) /* for the agent to end its commands */
 
@@ -28,14 +30,22 @@ static pid_t fork_plainly(void *data, struct wb_error *err) {
     return pid < 0 ? wb_fail_errno(err, "start the agent") : pid;
 }
 
+static int make_roots(void) {
+    for (size_t i = 0; i < COUNT_OF(entry_volume_roots); i++) {
+        AUTO_FD int root = folder_open(AT_FDCWD, entry_volume_roots[i].path, 0700);
+        if (root < 0 || fchmod(root, entry_volume_roots[i].mode) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int become_agent(void *data, struct wb_error *err) {
     const struct plan *plan = data;
     AUTO_FREE char *path = fchdir(plan->dir) < 0 ? NULL : getcwd(NULL, 0);
-    if (!path || mkdir("home", 0700) < 0 || mkdir("tmp", 0700) < 0 ||
-        mkdir("workspace", 0755) < 0 || chdir("workspace") < 0)
+    if (!path || make_roots() < 0 || chdir("workspace") < 0)
         return wb_fail_errno(err, "make the workspace");
     const struct passwd *account = getpwuid(geteuid());
-    AUTO_FREE char *home = xasprintf("HOME=%s/home", path);
+    AUTO_FREE char *home = xasprintf("HOME=%s/home/user", path);
     AUTO_FREE char *tmp = xasprintf("TMPDIR=%s/tmp", path);
     AUTO_FREE char *user = xasprintf("USER=%s", account ? account->pw_name : "user");
     char *env[] = { LAUNCHER_PATH, LAUNCHER_LANG, home, tmp, user, NULL };

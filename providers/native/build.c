@@ -4,6 +4,7 @@
 #include <net/if.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -100,6 +101,20 @@ static int make_cgroups(struct plan *plan, struct wb_error *err) {
     return cgroup_equip_agent(&plan->cgroup, &plan->launcher, err);
 }
 
+/* inotify's quotas are counted for each user, and what is made inside a user namespace counts for
+ * its owner too. This one counts for the sandbox's uid alone, and takes nothing from the workload.
+ */
+static int pass_journal(struct plan *plan, struct wb_error *err) {
+    uid_t own = geteuid();
+    if (own == plan->identity.uid)
+        return 0;
+    int journal = seteuid(plan->identity.uid) < 0 ? -1 : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (journal < 0 || seteuid(own) < 0)
+        return wb_fail_errno(err, "make the sandbox's inotify instance");
+    launcher_add_fd(&plan->launcher, LAUNCH_JOURNAL, journal);
+    return 0;
+}
+
 int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
     static const struct launcher_steps steps = { fork_into_sandbox, become_agent };
     struct plan plan = { .shop = shop, .errand = errand, .cgroup.id = errand->sandbox.id };
@@ -112,7 +127,8 @@ int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_
     if (errand->on_disk)
         plan.volume =
             volume_on_disk(shop->folder, errand->limits.of[WB_CAP_DISK], plan.identity.uid, err);
-    pid_t pid = plan.volume < 0 ? -1 : launcher_start(&steps, &plan, err);
+    pid_t pid =
+        plan.volume < 0 || pass_journal(&plan, err) < 0 ? -1 : launcher_start(&steps, &plan, err);
     if (pid < 0)
         return -1;
     errand->sandbox.pid = pid;

@@ -12,7 +12,12 @@
 #include "base/units.h"
 #include "wire/launch.h"
 
-struct box box = { .listener = -1, .cgroup = -1, .counters = { -1, -1, -1 } };
+struct box box = { .listener = -1,
+                   .cgroup = -1,
+                   .events = -1,
+                   .usage = -1,
+                   .journal = -1,
+                   .counters = { -1, -1, -1 } };
 
 static int *descriptor_for(int option) {
     switch (option) {
@@ -20,6 +25,8 @@ static int *descriptor_for(int option) {
         return &box.listener;
     case 'g':
         return &box.cgroup;
+    case 'n':
+        return &box.journal;
     case 'j':
         return box.join_count < COUNT_OF(box.joins) ? &box.joins[box.join_count++] : NULL;
     case 'c':
@@ -41,6 +48,7 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_CPU_STAT, required_argument, NULL, 'c' },
         { LAUNCH_MEMORY_EVENTS, required_argument, NULL, 'm' },
         { LAUNCH_PIDS_EVENTS, required_argument, NULL, 'p' },
+        { LAUNCH_JOURNAL, required_argument, NULL, 'n' },
         { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
         { 0 },
     };
@@ -54,10 +62,13 @@ int box_configure(int argc, char **argv) {
             return -1;
         *fd = (int)strtol(optarg, NULL, 10);
     }
+    if (box.cgroup >= 0 && ((box.events = openat(box.cgroup, "cgroup.events", O_RDONLY)) < 0 ||
+                            (box.usage = openat(box.cgroup, "cpu.stat", O_RDONLY)) < 0))
+        return -1;
     return fcntl(box.listener, F_SETFL, O_NONBLOCK);
 }
 
-static uint64_t read_counter(int fd, const char *line_start) {
+uint64_t box_read_counter(int fd, const char *line_start) {
     char text[1024] = "\n";
     if (fd < 0 || pread(fd, text + 1, sizeof text - 2, 0) < 0)
         return 0;
@@ -75,12 +86,10 @@ static bool volume_is_full(void) {
 }
 
 struct tally box_tally(void) {
-    return (
-        struct tally){ .of = {
-                           [WB_CAP_CPU] = read_counter(box.counters[WB_CAP_CPU], "\nnr_throttled "),
-                           [WB_CAP_MEMORY] =
-                               read_counter(box.counters[WB_CAP_MEMORY], "\noom_kill "),
-                           [WB_CAP_PIDS] = read_counter(box.counters[WB_CAP_PIDS], "\nmax "),
-                           [WB_CAP_DISK] = volume_is_full(),
-                       } };
+    struct tally tally;
+    tally.of[WB_CAP_CPU] = box_read_counter(box.counters[WB_CAP_CPU], "\nnr_throttled ");
+    tally.of[WB_CAP_MEMORY] = box_read_counter(box.counters[WB_CAP_MEMORY], "\noom_kill ");
+    tally.of[WB_CAP_PIDS] = box_read_counter(box.counters[WB_CAP_PIDS], "\nmax ");
+    tally.of[WB_CAP_DISK] = volume_is_full();
+    return tally;
 }

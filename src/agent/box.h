@@ -9,6 +9,8 @@
 struct box {
     int listener;
     int cgroup;
+    int events, usage; /* its cgroup.events and cpu.stat */
+    int journal;
     int joins[4];
     size_t join_count;
     int counters[WB_CAP_DISK]; /* by cap */
@@ -19,6 +21,9 @@ extern struct box box;
 
 /* Reads the arguments after "serve". */
 int box_configure(int argc, char **argv);
+
+/* From a file of "name count" lines; 0 if it is not there. `line_start` is like "\nname ". */
+uint64_t box_read_counter(int fd, const char *line_start);
 
 /* How often each cap has been hit so far. For the disk it is 1 while the volume is full. */
 struct tally {

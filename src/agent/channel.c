@@ -35,6 +35,15 @@ void channel_put_done(struct buffer *out, uint32_t id, const struct wb_error *ou
     put_done(out, id, outcome, job ? &info : NULL);
 }
 
+void channel_put_output(struct buffer *out, uint32_t id, int stream, uint64_t offset,
+                        const char *bytes, size_t size) {
+    size_t begun = frame_begin(out, id, MSG_OUTPUT);
+    put_number(out, (unsigned)stream, 1);
+    put_number(out, offset, 8);
+    buffer_append(out, bytes, size);
+    frame_end(out, begun);
+}
+
 static size_t count_feeders(const struct job *job) {
     size_t count = 0;
     const struct job_channel *channel;
@@ -147,11 +156,7 @@ static bool send_output(struct buffer *out, struct job_channel *channel, int str
         size_t size = MIN(MIN(kept.size, WIRE_MAX_DATA), channel->credit);
         if (size == 0)
             return kept.size == 0;
-        size_t begun = frame_begin(out, channel->id, MSG_OUTPUT);
-        put_number(out, (unsigned)stream, 1);
-        put_number(out, *offset, 8);
-        buffer_append(out, kept.bytes, size);
-        frame_end(out, begun);
+        channel_put_output(out, channel->id, stream, *offset, kept.bytes, size);
         *offset += size;
         channel->credit -= size;
     }

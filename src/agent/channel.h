@@ -14,6 +14,8 @@ void channels_watch(void);
 void channels_advance(struct buffer *out);
 void channels_close(void);
 
+void channel_put_output(struct buffer *out, uint32_t id, int stream, uint64_t offset,
+                        const char *bytes, size_t size);
 /* Appends MSG_DONE, with the job's info if there is a job and no error. */
 void channel_put_done(struct buffer *out, uint32_t id, const struct wb_error *outcome,
                       const struct job *job);

@@ -1,8 +1,8 @@
 #include "agent/descendants.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,47 +13,87 @@
 #define PID_LIMIT (4L * 1024 * 1024) /* the kernel's */
 #define MAX_SCANS 100
 
-static long parent_of(DIR *proc, long pid) {
+static bool read_process(DIR *folder, long pid, struct process *process) {
     char path[32];
     (void)snprintf(path, sizeof path, "%ld/stat", pid);
     AUTO_BUFFER struct buffer stat = { 0 };
     /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-    const char *name_end =
-        file_read(dirfd(proc), path, 4096, &stat) < 0 ? NULL : strrchr(stat.data, ')');
-    return name_end && strlen(name_end) > 4 ? strtol(name_end + 4, NULL, 10) : 0;
+    const char *rest =
+        file_read(dirfd(folder), path, 4096, &stat) < 0 ? NULL : strrchr(stat.data, ')');
+    unsigned long ticks[4];
+    if (!rest ||
+        sscanf(rest, ") %c %d %*d %*d %*d %*d %*u %*u %*u %*u %*u %lu %lu %lu %lu", &process->state,
+               &process->parent, &ticks[0], &ticks[1], &ticks[2], &ticks[3]) != 6)
+        return false;
+    process->pid = (pid_t)pid;
+    process->cpu_ticks = ticks[0] + ticks[1] + ticks[2] + ticks[3];
+    return process->parent >= 0 && process->parent < PID_LIMIT;
 }
 
-/* Stops and adds each process whose parent is a member. Returns whether there was any. */
-static bool stop_children(DIR *proc, unsigned char *members, struct buffer *found) {
-    size_t before = found->size;
+static void add_member(unsigned char *members, long pid) {
+    members[pid / NBBY] |= (unsigned char)(1U << pid % NBBY);
+}
+
+/* Signals and adds each process whose parent is a member. Returns whether there was any. */
+static bool add_children(DIR *proc, unsigned char *members, int signal, struct descendants *found) {
+    size_t before = found->count;
     rewinddir(proc);
     for (struct dirent *entry; (entry = readdir(proc));) {
         long pid = strtol(entry->d_name, NULL, 10);
-        if (pid <= 0 || pid >= PID_LIMIT || isset(members, pid))
+        struct process process;
+        if (pid <= 0 || pid >= PID_LIMIT || isset(members, pid) ||
+            !read_process(proc, pid, &process) || isclr(members, process.parent))
             continue;
-        long parent = parent_of(proc, pid);
-        if (parent <= 0 || parent >= PID_LIMIT || isclr(members, parent))
-            continue;
-        (void)kill((pid_t)pid, SIGSTOP);
-        members[pid / NBBY] |= (unsigned char)(1U << pid % NBBY);
-        buffer_append(found, &pid, sizeof pid);
+        (void)kill(process.pid, signal);
+        add_member(members, pid);
+        found->all = xrealloc(found->all, (found->count + 1) * sizeof process);
+        found->all[found->count++] = process;
     }
-    return found->size > before;
+    return found->count > before;
 }
 
-void descendants_signal(pid_t root, int signal) {
+static struct descendants gather(pid_t root, int signal) {
+    struct descendants found = { 0 };
     DIR *proc = opendir("/proc");
     if (!proc)
-        return;
+        return found;
     AUTO_FREE unsigned char *members = xcalloc(PID_LIMIT / NBBY, 1);
-    AUTO_BUFFER struct buffer found = { 0 };
-    members[root / NBBY] = (unsigned char)(1U << root % NBBY);
-    for (int scans = 0; scans < MAX_SCANS && stop_children(proc, members, &found);)
+    add_member(members, root);
+    for (int scans = 0; scans < MAX_SCANS && add_children(proc, members, signal, &found);)
         scans++;
     (void)closedir(proc);
+    return found;
+}
 
-    for (long pid; found.size > 0; buffer_consume(&found, sizeof pid)) {
-        memcpy(&pid, found.data, sizeof pid);
-        (void)kill((pid_t)pid, signal);
-    }
+void descendants_done(struct descendants *found) {
+    free(found->all);
+    *found = (struct descendants){ 0 };
+}
+
+struct descendants descendants_list(pid_t root) {
+    return gather(root, 0);
+}
+
+struct descendants descendants_stop(pid_t root) {
+    return gather(root, SIGSTOP);
+}
+
+void descendants_kill(pid_t root) {
+    AUTO_DESCENDANTS struct descendants found = descendants_stop(root);
+    for (size_t i = 0; i < found.count; i++)
+        (void)kill(found.all[i].pid, SIGKILL);
+}
+
+bool process_has_thread_in(pid_t pid, const char *states) {
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return false;
+    bool found = false;
+    struct process thread;
+    for (const struct dirent *entry; !found && (entry = readdir(threads));)
+        found = read_process(threads, strtol(entry->d_name, NULL, 10), &thread) &&
+                strchr(states, thread.state);
+    (void)closedir(threads);
+    return found;
 }

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/hold.h"
 #include "agent/sink.h"
 #include "agent/spawn.h"
 #include "base/clock.h"
@@ -25,7 +26,8 @@ struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
 
         .transient = spec->kind == JOB_FILES,
         .started_us = clock_steady_us(),
-        .deadline_ms = clock_after(clock_steady_ms(), spec->timeout_ms),
+        .timeout_at_ms = clock_after(hold_free_ms(), spec->timeout_ms),
+        .drained_at_ms = NEVER,
         .tally_before = box_tally(),
     };
     struct plumbing ends;
@@ -50,14 +52,15 @@ void job_free(struct job *job) {
 }
 
 void job_watch(struct job *job) {
-    if (job->phase == PHASE_RUNNING)
-        poller_wake_at(job->deadline_ms);
+    if (job->phase == PHASE_RUNNING && !hold_is_on())
+        poller_wake_at(
+            clock_after(clock_steady_ms(), clock_until(hold_free_ms(), job->timeout_at_ms)));
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         stream->port.ready = false;
         if (stream->port.fd < 0 || !capture_has_room(&stream->capture, stream->hold))
             continue;
         poller_watch(&stream->port, POLLIN);
-        poller_wake_at(job->deadline_ms);
+        poller_wake_at(job->drained_at_ms);
     }
 }
 
@@ -85,7 +88,7 @@ static void drain(struct job *job, uint64_t now_ms) {
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         if (stream->port.fd < 0)
             continue;
-        bool exhausted = !read_output(job, stream) && now_ms >= job->deadline_ms;
+        bool exhausted = !read_output(job, stream) && now_ms >= job->drained_at_ms;
         if (stream->port.fd >= 0 && (exhausted || stream->drain_left == 0))
             sink_add(fd_take(&stream->port.fd));
         drained &= stream->port.fd < 0;
@@ -102,9 +105,9 @@ void job_advance(struct job *job, uint64_t now_ms) {
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++)
         if (stream->port.ready)
             (void)read_output(job, stream);
-    if (now_ms >= job->deadline_ms) {
+    if (hold_free_ms() >= job->timeout_at_ms) {
         job->info.caps_hit |= WB_CAP_BIT(WB_CAP_COMMAND);
-        job->deadline_ms = NEVER;
+        job->timeout_at_ms = NEVER;
         tree_signal(&job->tree, SIGKILL);
     }
 }
@@ -137,7 +140,7 @@ void job_exited(struct job *job, int wait_status) {
     info->duration_us = clock_steady_us() - job->started_us;
 
     job->phase = PHASE_DRAINING;
-    job->deadline_ms = clock_steady_ms() + DRAIN_MS;
+    job->drained_at_ms = clock_steady_ms() + DRAIN_MS;
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         int pipe_size = stream->port.fd < 0 ? 0 : fcntl(stream->port.fd, F_GETPIPE_SZ);
         stream->drain_left = (size_t)MAX(pipe_size, TERMINAL_BACKLOG);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "agent/poller.h"
-#include "agent/tree.h"
+#include "agent/workload.h"
 #include "base/clock.h"
 
 static bool claimed, frozen;
@@ -28,8 +28,8 @@ bool lease_is_claimed(void) {
     return claimed;
 }
 
-bool lease_is_frozen(void) {
-    return frozen;
+int lease_check_thawed(struct wb_error *err) {
+    return frozen ? wb_fail(err, WB_CONFLICT, "the workload is frozen") : 0;
 }
 
 void lease_watch(void) {
@@ -46,6 +46,7 @@ void lease_advance(void) {
 }
 
 void lease_end(void) {
-    workload_kill();
+    if (getpid() != 1) /* otherwise the kernel does it when the agent exits */
+        workload_kill();
     _exit(0);
 }

@@ -5,7 +5,8 @@
 
 void lease_apply(const struct lease *lease);
 bool lease_is_claimed(void);
-bool lease_is_frozen(void);
+/* WB_CONFLICT while it is frozen. */
+int lease_check_thawed(struct wb_error *err);
 
 void lease_watch(void);
 /* Freezes, or ends the sandbox, when it is time. */

@@ -11,13 +11,17 @@
 
 #include "agent/channel.h"
 #include "agent/jobs.h"
+#include "agent/laying.h"
 #include "agent/lease.h"
 #include "agent/owner.h"
+#include "agent/saving.h"
 #include "agent/sink.h"
+#include "agent/workload.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "files/files.h"
+#include "volume/changes.h"
 
 #define FIRST_LEASE_MS (2 * MINUTE_MS) /* for the first owner to turn up */
 #define OPEN_FILES 16384
@@ -29,6 +33,7 @@ static int catch_signals(void) {
     sigset_t caught;
     (void)sigemptyset(&caught);
     (void)sigaddset(&caught, SIGCHLD);
+    (void)sigaddset(&caught, SIGIO); /* comes if a file is opened while the agent tests it */
     if (getpid() != 1)
         (void)sigaddset(&caught, SIGTERM);
     (void)sigprocmask(SIG_SETMASK, &caught, NULL);
@@ -64,6 +69,8 @@ static _Noreturn void serve(struct port *signals) {
         jobs_watch();
         channels_watch();
         sinks_watch();
+        saving_watch();
+        laying_watch();
         poller_wait();
 
         lease_advance();
@@ -73,6 +80,8 @@ static _Noreturn void serve(struct port *signals) {
         channels_advance(owner_outbox()); /* new followers take hold before more is read */
         jobs_advance(owner_outbox());
         channels_advance(owner_outbox());
+        saving_advance(owner_outbox());
+        laying_advance(owner_outbox());
         owner_send();
     }
 }
@@ -81,7 +90,8 @@ int main(int argc, char **argv) {
     if (argc < 2 || !text_equal(argv[1], "serve"))
         return files_run(argv + 1);
     struct port signals = { .fd = catch_signals() };
-    if (signals.fd < 0 || prepare() < 0 || box_configure(argc - 1, argv + 1) < 0) {
+    if (signals.fd < 0 || prepare() < 0 || box_configure(argc - 1, argv + 1) < 0 ||
+        changes_init(&(struct changes_setup){ "..", box.journal, workload_list }) < 0) {
         perror("warmbox-agent: cannot start");
         return 1;
     }

@@ -50,12 +50,12 @@ static bool peer_write(struct peer *peer) {
 static void lose_owner(void) {
     if (!lease_is_claimed())
         lease_end();
-    channels_close();
+    requests_cancel();
     peer_close(&owner);
 }
 
 static void welcome(uint32_t channel) {
-    channels_close();
+    requests_cancel();
     peer_close(&owner);
     owner = newcomer;
     owner.port.ready = false;

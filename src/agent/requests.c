@@ -2,23 +2,28 @@
 
 #include "agent/channel.h"
 #include "agent/jobs.h"
+#include "agent/laying.h"
 #include "agent/lease.h"
+#include "agent/saving.h"
+#include "agent/workload.h"
 
 static void serve_lease(struct buffer *out, struct frame *frame) {
     struct lease lease = lease_get(&frame->payload);
     if (frame->payload.failed)
         return;
     lease_apply(&lease);
-    channel_put_done(out, frame->channel, &(struct wb_error){ 0 }, NULL);
+    struct usage usage = workload_usage();
+    size_t begun = frame_begin(out, frame->channel, MSG_DONE);
+    outcome_put(out, &(struct wb_error){ 0 });
+    usage_put(out, &usage);
+    frame_end(out, begun);
 }
 
 static struct job *start(struct reader *in, struct wb_error *err) {
     __attribute__((cleanup(job_spec_done))) struct job_spec spec = job_spec_get(in);
     if (in->failed)
         wb_fail(err, WB_INVALID, "malformed request");
-    else if (lease_is_frozen())
-        wb_fail(err, WB_CONFLICT, "the workload is frozen");
-    else
+    else if (lease_check_thawed(err) == 0)
         return jobs_start(&spec, err);
     return NULL;
 }
@@ -75,11 +80,18 @@ void request_serve(struct buffer *out, struct frame *frame) {
     case MSG_LIST:
         serve_list(out, frame);
         break;
+    case MSG_CHANGES:
+        saving_open(out, frame);
+        break;
+    case MSG_LAY:
+        laying_open(out, frame);
+        break;
     case MSG_INPUT:
     case MSG_INPUT_END:
     case MSG_CANCEL:
     case MSG_CREDIT:
-        channel_receive(frame);
+        if (!saving_receive(frame) && !laying_receive(frame))
+            channel_receive(frame);
         break;
     case MSG_ACK:
         job = jobs_find(get_number(&frame->payload, 8), &err);
@@ -90,4 +102,10 @@ void request_serve(struct buffer *out, struct frame *frame) {
         wb_fail(&err, WB_UNSUPPORTED, "this sandbox's agent is too old for that");
         channel_put_done(out, frame->channel, &err, NULL);
     }
+}
+
+void requests_cancel(void) {
+    channels_close();
+    saving_close();
+    laying_close();
 }

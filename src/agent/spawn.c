@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/hold.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "files/files.h"
@@ -73,14 +74,23 @@ static _Noreturn void give_up(const char *subject) {
     _exit(cause == ENOENT ? 127 : 126);
 }
 
+/* It waits with no other descriptor of the agent's, which would keep pipes from ending. */
+static int close_all_and_pass(int gate) {
+    enum { GATE_FD = STDERR_FILENO + 1 };
+    if (gate >= 0 && (dup2(gate, GATE_FD) < 0 || close_range(GATE_FD + 1, ~0U, 0) < 0 ||
+                      fd_read_all(GATE_FD, &(char){ 0 }, 1) < 0))
+        return -1;
+    return close_range(GATE_FD, ~0U, 0);
+}
+
 /* Leaves the child with nothing of the agent's: no descriptor, capability or signal setting. */
-static int shed_agent(const struct job_spec *spec, const struct plumbing *ends) {
+static int shed_agent(const struct job_spec *spec, const struct plumbing *ends, int gate) {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
     sigset_t nothing;
     (void)sigemptyset(&nothing);
     if (dup2(ends->input, STDIN_FILENO) < 0 || dup2(ends->output[STREAM_OUT], STDOUT_FILENO) < 0 ||
-        dup2(ends->output[STREAM_ERR], STDERR_FILENO) < 0 || close_range(3, ~0U, 0) < 0 ||
+        dup2(ends->output[STREAM_ERR], STDERR_FILENO) < 0 || close_all_and_pass(gate) < 0 ||
         syscall(SYS_capset, &header, none) < 0 || setsid() < 0 ||
         (spec->columns && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) ||
         signal(SIGPIPE, SIG_DFL) == SIG_ERR)
@@ -88,9 +98,9 @@ static int shed_agent(const struct job_spec *spec, const struct plumbing *ends) 
     return sigprocmask(SIG_SETMASK, &nothing, NULL);
 }
 
-static _Noreturn void become(const struct job_spec *spec, const struct plumbing *ends) {
+static _Noreturn void become(const struct job_spec *spec, const struct plumbing *ends, int gate) {
     char **argv = (char **)spec->argv;
-    if (shed_agent(spec, ends) < 0)
+    if (shed_agent(spec, ends, gate) < 0)
         give_up("cannot prepare the process");
     if (*spec->cwd && chdir(locate(spec->cwd)) < 0)
         give_up(spec->cwd);
@@ -125,12 +135,14 @@ int spawn(const struct job_spec *spec, struct tree *tree, struct plumbing *ends,
         return -1;
     __attribute__((cleanup(plumbing_release))) struct plumbing theirs = { -1, { -1, -1 } };
     *ends = theirs;
-    if ((spec->columns ? open_terminal : open_pipes)(spec, ends, &theirs) < 0 ||
+    int gate;
+    if (hold_gate(&gate) < 0 ||
+        (spec->columns ? open_terminal : open_pipes)(spec, ends, &theirs) < 0 ||
         tree_fork(tree) < 0) {
         plumbing_release(ends);
         return wb_fail_errno(err, "cannot start a process");
     }
     if (tree->root == 0)
-        become(spec, &theirs);
+        become(spec, &theirs, gate);
     return 0;
 }

@@ -67,7 +67,7 @@ static void tree_kill(const struct tree *tree) {
         (void)file_write(cgroup, "cgroup.kill", "1");
     } else {
         (void)kill(tree->root, SIGSTOP);
-        descendants_signal(tree->root, SIGKILL);
+        descendants_kill(tree->root);
     }
     (void)kill(tree->root, SIGKILL);
 }
@@ -90,16 +90,4 @@ void tree_release(const struct tree *tree) {
         if (unlinkat(box.cgroup, earlier.data + at, AT_REMOVEDIR) < 0)
             buffer_append(&lingering, earlier.data + at, sizeof tree->cgroup);
     buffer_append(&lingering, tree->cgroup, sizeof tree->cgroup);
-}
-
-void workload_freeze(bool frozen) {
-    if (box.cgroup >= 0)
-        (void)file_write(box.cgroup, "cgroup.freeze", frozen ? "1" : "0");
-    else
-        descendants_signal(getpid(), frozen ? SIGSTOP : SIGCONT);
-}
-
-void workload_kill(void) {
-    if (getpid() != 1) /* otherwise the kernel does it when the agent exits */
-        descendants_signal(getpid(), SIGKILL);
 }

@@ -1,10 +1,9 @@
-/* tree.h: a command's process with all that descends from it, and the workload as a whole.
+/* tree.h: a command's process with all that descends from it.
  *
  * A tree is a cgroup where the provider gives one. Elsewhere its root is a subreaper, so that no
  * descendant can leave it while the root lives. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct tree {
@@ -18,6 +17,3 @@ pid_t tree_fork(struct tree *tree);
 void tree_signal(const struct tree *tree, int signal);
 /* Once the root has been waited for. Whatever it left behind goes on. */
 void tree_release(const struct tree *tree);
-
-void workload_freeze(bool frozen);
-void workload_kill(void);

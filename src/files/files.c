@@ -14,7 +14,7 @@ static const struct {
     int (*run)(const char *path, struct wb_error *err);
 } path_operations[] = {
     { "get", files_get },   { "remove", files_remove }, { "list", files_list },
-    { "pack", files_pack }, { "unpack", files_unpack },
+    { "pack", files_pack }, { "unpack", files_unpack }, { "lay", files_lay },
 };
 
 ssize_t input_read(void *unused, char *bytes, size_t size, struct wb_error *err) {

@@ -7,6 +7,7 @@
  *     list PATH       a folder's entries, as an entry stream without contents
  *     pack PATH       a folder's whole tree, as an entry stream
  *     unpack PATH     lays the entry stream on standard input into the folder, which is made
+ *     lay PATH        makes the volume whose roots are in the folder equal to that stream
  *
  * As processes they block freely, obey the workload's caps, and see just what a command sees. */
 #pragma once

@@ -6,6 +6,8 @@
 
 #include <warmbox/error.h>
 
+#include "wire/entry.h"
+
 #define FOLDER_MODE 0755 /* of a folder that is made on the way to something else */
 
 int files_put(const char *path, const char *mode, struct wb_error *err);
@@ -14,6 +16,11 @@ int files_remove(const char *path, struct wb_error *err);
 int files_list(const char *path, struct wb_error *err);
 int files_pack(const char *path, struct wb_error *err);
 int files_unpack(const char *path, struct wb_error *err);
+int files_lay(const char *path, struct wb_error *err);
+
+int remove_contents(const char *folder, struct wb_error *err);
+/* Makes a symbolic link or a FIFO. Sets errno. */
+int unpack_special(int parent_fd, const char *name, const struct entry *entry);
 
 /* These fail with "PATH: REASON". The first takes both code and reason from errno. */
 int path_fail(struct wb_error *err, const char *path);

@@ -69,6 +69,14 @@ static int remove_node(const FTSENT *node, void *unused, struct wb_error *err) {
     return 0;
 }
 
+static int remove_inner_node(const FTSENT *node, void *unused, struct wb_error *err) {
+    return node->fts_level == FTS_ROOTLEVEL ? 0 : remove_node(node, unused, err);
+}
+
+int remove_contents(const char *folder, struct wb_error *err) {
+    return walk(folder, FTS_XDEV, remove_inner_node, NULL, err);
+}
+
 int files_remove(const char *path, struct wb_error *err) {
     /* A final slash would make the kernel follow a link. */
     size_t length = strlen(path);

@@ -62,7 +62,7 @@ static int make_hard_link(const struct destination *destination, int parent_fd, 
     return vacate(parent_fd, name) < 0 ? -1 : linkat(folder_fd, source, parent_fd, name, 0);
 }
 
-static int make_special(int parent_fd, const char *name, const struct entry *entry) {
+int unpack_special(int parent_fd, const char *name, const struct entry *entry) {
     if (vacate(parent_fd, name) < 0)
         return -1;
     int made = entry->type == ENTRY_FIFO ? mkfifoat(parent_fd, name, entry->mode)
@@ -114,7 +114,7 @@ static int lay(struct destination *destination, struct entry_reader *reader,
         break;
     case ENTRY_SYMLINK:
     case ENTRY_FIFO:
-        made = make_special(parent_fd, name, entry);
+        made = unpack_special(parent_fd, name, entry);
         break;
     case ENTRY_OTHER:
     case ENTRY_REMOVED:

@@ -132,6 +132,25 @@ struct channel *link_list(struct link *link, const struct channel_events *events
     return request_end(channel, begun);
 }
 
+static struct channel *ask_of_volume(struct link *link, enum message_type request,
+                                     const struct changes_spec *spec,
+                                     const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, request, events, data, &begun);
+    changes_spec_put(&link->out, spec);
+    return request_end(channel, begun);
+}
+
+struct channel *link_changes(struct link *link, const struct changes_spec *spec,
+                             const struct channel_events *events, void *data) {
+    return ask_of_volume(link, MSG_CHANGES, spec, events, data);
+}
+
+struct channel *link_lay(struct link *link, const struct changes_spec *spec,
+                         const struct channel_events *events, void *data) {
+    return ask_of_volume(link, MSG_LAY, spec, events, data);
+}
+
 static void tell(const struct channel *channel, enum message_type type, uint64_t number) {
     frame_put_number(&channel->link->out, channel->id, type, number);
     link_flush_soon(channel->link);

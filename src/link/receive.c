@@ -32,12 +32,17 @@ static bool receive_opened(struct channel *channel, struct reader *in) {
     return true;
 }
 
+static bool expects_output(const struct channel *channel, int stream, uint64_t offset) {
+    if (channel->request == MSG_CHANGES)
+        return stream == STREAM_OUT && offset == channel->next_offset[stream];
+    return channel->opened && channel->mode != VIEW_NONE && offset >= channel->next_offset[stream];
+}
+
 static bool receive_output(struct channel *channel, struct reader *in) {
     int stream = (int)get_choice(in, STREAM_COUNT - 1);
     uint64_t offset = get_number(in, 8);
-    if (in->failed || in->left == 0 || !channel->opened || channel->mode == VIEW_NONE ||
-        offset < channel->next_offset[stream] || offset > INT64_MAX / 4 ||
-        channel->owed + in->left > WIRE_WINDOW)
+    if (in->failed || in->left == 0 || !expects_output(channel, stream, offset) ||
+        offset > INT64_MAX / 4 || channel->owed + in->left > WIRE_WINDOW)
         return false;
     channel->next_offset[stream] = offset + in->left;
     channel->owed += in->left;
@@ -66,8 +71,12 @@ static void read_welcome(struct reader *in, struct channel_result *result) {
 static bool receive_done(struct channel *channel, struct reader *in) {
     struct channel_result result = { .error = outcome_get(in) };
     AUTO_BUFFER struct buffer jobs = { 0 };
-    if (result.error.code || channel->request == MSG_LEASE) {
+    if (result.error.code || channel->request == MSG_CHANGES) {
         /* nothing follows */
+    } else if (channel->request == MSG_LEASE) {
+        result.usage = usage_get(in);
+    } else if (channel->request == MSG_LAY) {
+        result.stopped_workload = get_choice(in, 1);
     } else if (channel->request == MSG_HELLO) {
         read_welcome(in, &result);
     } else if (channel->request == MSG_LIST) {

@@ -2,7 +2,8 @@
  *
  *     warmbox-agent serve --listen=FD [--cgroup=FD] [--join=FD]... [--memory-events=FD] ...
  *
- * It starts as the sandbox's user, in the workspace. Its environment is the base of every
+ * It starts as the sandbox's user, in the workspace, whose parent holds the volume's other roots
+ * (wire/entry.h), all untouched. Its environment is the base of every
  * command's. Commands inherit its seccomp filter and no_new_privs, but none of its capabilities or
  * descriptors.
  *
@@ -22,5 +23,7 @@
 #define LAUNCH_MEMORY_EVENTS "memory-events"
 #define LAUNCH_PIDS_EVENTS "pids-events"
 #define LAUNCH_CPU_STAT "cpu-stat"
+/* A non-blocking inotify instance for the agent's own use. Without it, the agent makes one. */
+#define LAUNCH_JOURNAL "journal"
 /* No value: the workspace is a capped volume, so its being full is a cap hit. */
 #define LAUNCH_CAPPED_VOLUME "capped-volume"

@@ -21,6 +21,18 @@ struct lease lease_get(struct reader *in) {
     return lease;
 }
 
+void usage_put(struct buffer *out, const struct usage *usage) {
+    put_number(out, usage->cpu_us, 8);
+    put_number(out, usage->has_processes, 1);
+}
+
+struct usage usage_get(struct reader *in) {
+    struct usage usage;
+    usage.cpu_us = get_number(in, 8);
+    usage.has_processes = get_choice(in, 1);
+    return usage;
+}
+
 void view_put(struct buffer *out, const struct view *view) {
     put_number(out, view->mode, 1);
     put_number(out, view->feeds, 1);
@@ -91,7 +103,7 @@ static void strings_put(struct buffer *out, const char *const *strings) {
         put_string(out, strings[i]);
 }
 
-static const char *const *strings_get(struct reader *in) {
+static const char **strings_get(struct reader *in) {
     size_t count = get_number(in, 4);
     if (count > in->left) {
         in->failed = true;
@@ -135,4 +147,29 @@ struct job_spec job_spec_get(struct reader *in) {
 void job_spec_done(struct job_spec *spec) {
     free((void *)spec->argv);
     free((void *)spec->env);
+}
+
+void changes_spec_put(struct buffer *out, const struct changes_spec *spec) {
+    put_number(out, spec->since, 8);
+    put_number(out, spec->mark, 8);
+    put_number(out, spec->thorough, 1);
+    strings_put(out, spec->exclude);
+}
+
+struct changes_spec changes_spec_get(struct reader *in) {
+    struct changes_spec spec;
+    spec.since = get_number(in, 8);
+    spec.mark = get_number(in, 8);
+    spec.thorough = get_choice(in, 1);
+    const char **exclude = strings_get(in);
+    for (const char **pattern = exclude; *pattern; pattern++)
+        *pattern = xstrdup(*pattern);
+    spec.exclude = exclude;
+    return spec;
+}
+
+void changes_spec_done(struct changes_spec *spec) {
+    for (const char *const *pattern = spec->exclude; *pattern; pattern++)
+        free((void *)*pattern);
+    free((void *)spec->exclude);
 }

@@ -20,13 +20,15 @@
 
 enum message_type {
     /* From the daemon. Each opens a channel, which the agent ends with one MSG_DONE. */
-    MSG_HELLO = 1,  /* epoch                     -> version, claimed */
-    MSG_LEASE = 2,  /* lease                     -> nothing */
-    MSG_START = 3,  /* view, job_spec            -> job_info */
-    MSG_ATTACH = 4, /* view, job id              -> job_info */
-    MSG_SIGNAL = 5, /* job id, signal            -> job_info */
-    MSG_RESIZE = 6, /* job id, columns, rows     -> job_info */
-    MSG_LIST = 7,   /* nothing                   -> job_info, repeated */
+    MSG_HELLO = 1,   /* epoch                     -> version, claimed */
+    MSG_LEASE = 2,   /* lease                     -> usage */
+    MSG_START = 3,   /* view, job_spec            -> job_info */
+    MSG_ATTACH = 4,  /* view, job id              -> job_info */
+    MSG_SIGNAL = 5,  /* job id, signal            -> job_info */
+    MSG_RESIZE = 6,  /* job id, columns, rows     -> job_info */
+    MSG_LIST = 7,    /* nothing                   -> job_info, repeated */
+    MSG_CHANGES = 8, /* changes_spec              -> nothing; the stream comes as MSG_OUTPUT */
+    MSG_LAY = 9,     /* changes_spec, then input  -> whether the workload was stopped */
     /* From the daemon, on an open channel. */
     MSG_INPUT = 16,     /* bytes */
     MSG_INPUT_END = 17, /* whether to close the job's input */
@@ -65,8 +67,8 @@ struct usage {
 struct changes_spec {
     uint64_t since, mark;
     bool thorough; /* scan everything, and trust no journal */
-    const char *const
-        *exclude; /* NULL-terminated, or NULL; the same all through a sandbox's life */
+    /* NULL-terminated, or NULL; the same all through a sandbox's life. */
+    const char *const *exclude;
 };
 
 enum job_kind {
@@ -118,6 +120,8 @@ struct job_info {
 
 void lease_put(struct buffer *out, const struct lease *lease);
 struct lease lease_get(struct reader *in);
+void usage_put(struct buffer *out, const struct usage *usage);
+struct usage usage_get(struct reader *in);
 void view_put(struct buffer *out, const struct view *view);
 struct view view_get(struct reader *in);
 void job_info_put(struct buffer *out, const struct job_info *info);
@@ -129,3 +133,8 @@ void job_spec_put(struct buffer *out, const struct job_spec *spec);
 /* The strings point into the frame. Release the result with job_spec_done, even if `in` failed. */
 struct job_spec job_spec_get(struct reader *in);
 void job_spec_done(struct job_spec *spec);
+
+void changes_spec_put(struct buffer *out, const struct changes_spec *spec);
+/* The result has its own copy of the strings. Release it even if `in` failed. */
+struct changes_spec changes_spec_get(struct reader *in);
+void changes_spec_done(struct changes_spec *spec);

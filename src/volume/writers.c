@@ -1,0 +1,95 @@
+#include "volume/writers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/memory.h"
+#include "volume/top.h"
+
+#define MAX_LINES 200000 /* of all processes' maps */
+
+static void (*list_processes)(struct buffer *pids);
+static struct {
+    bool known, opaque;
+    size_t lines;
+    struct buffer numbers; /* of inodes, ascending */
+} shared;
+
+void writers_init(void (*list)(struct buffer *pids)) {
+    list_processes = list;
+}
+
+void writers_refresh(void) {
+    buffer_done(&shared.numbers);
+    shared.known = shared.opaque = false;
+    shared.lines = 0;
+}
+
+/* The kernel grants a read lease only on a file that nobody has open for writing. */
+bool writers_exist(const char *path) {
+    AUTO_FD int fd = top_read(path);
+    return fd < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0;
+}
+
+/* "ADDRESSES rw-s OFFSET DEVICE INODE PATH". One that is read-only now may not have been. */
+static void read_mapping(const char *line) {
+    const char *access = strchr(line, ' ');
+    uint64_t number;
+    shared.opaque |= ++shared.lines > MAX_LINES;
+    if (!access || strlen(access) < 5 || access[4] != 's')
+        return;
+    shared.opaque |= strstr(line, " /[aio]") != NULL; /* its writes may still be under way */
+    if (sscanf(access, "%*s %*s %*s %" SCNu64, &number) == 1)
+        buffer_append(&shared.numbers, &number, sizeof number);
+}
+
+/* A process whose first thread has exited shows no maps. */
+static bool has_other_threads(pid_t pid) {
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_nlink > 3;
+}
+
+static void read_maps(pid_t pid) {
+    AUTO_FREE char *path = xasprintf("/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps) {
+        shared.opaque |= errno != ENOENT && errno != ESRCH;
+        return;
+    }
+    AUTO_FREE char *line = NULL;
+    size_t room = 0, before = shared.lines;
+    while (!shared.opaque && getline(&line, &room, maps) > 0)
+        read_mapping(line);
+    (void)fclose(maps);
+    shared.opaque |= shared.lines == before && has_other_threads(pid);
+}
+
+static int by_number(const void *a, const void *b) {
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static void learn(void) {
+    AUTO_BUFFER struct buffer pids = { 0 };
+    list_processes(&pids);
+    const pid_t *pid = (const void *)pids.data;
+    for (size_t i = 0; i < pids.size / sizeof *pid && !shared.opaque; i++)
+        read_maps(pid[i]);
+    if (shared.numbers.size > 0)
+        qsort(shared.numbers.data, shared.numbers.size / sizeof(uint64_t), sizeof(uint64_t),
+              by_number);
+    shared.known = true;
+}
+
+bool writers_map(uint64_t inode_number) {
+    if (!shared.known)
+        learn();
+    size_t count = shared.numbers.size / sizeof inode_number;
+    return shared.opaque || (count > 0 && bsearch(&inode_number, shared.numbers.data, count,
+                                                  sizeof inode_number, by_number));
+}

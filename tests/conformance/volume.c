@@ -1,0 +1,139 @@
+/* Changes, holds, lays and usage. tests/unit/volume holds the finer rules of what a change is. */
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "conformance/client.h"
+#include "wire/entry.h"
+
+#define LARGER_THAN_A_WINDOW "head -c 1000000 /dev/zero >large"
+#define SHOW_VOLUME                                                                                \
+    "for root in . $HOME ${TMPDIR:-/tmp}; do (cd $root;"                                           \
+    "  find . -printf '%p %y %m %T@ %n %l\\n' | sort; find . -type f -exec cksum {} + | sort"      \
+    ") done 2>&1"
+
+static struct call *ask(struct client *client, uint64_t since, uint64_t mark) {
+    struct call *call = call_new();
+    const struct changes_spec spec = { .since = since, .mark = mark };
+    call->channel = link_changes(client->link, &spec, &call_events, call);
+    return call;
+}
+
+static const struct buffer *changes(struct client *client, uint64_t since, uint64_t mark) {
+    struct call *call = ask(client, since, mark);
+    CHECK_OK(call_wait(call)->error);
+    return &call->output[STREAM_OUT];
+}
+
+static bool holds(const struct buffer *stream, const char *text) {
+    return stream->size > 0 && memmem(stream->data, stream->size, text, strlen(text));
+}
+
+/* Returns once the workload is held, and it stays so. */
+static struct call *stall(struct client *client) {
+    struct call *call = ask(client, MARK_UNKNOWN, 1);
+    channel_pause(call->channel, true);
+    AWAIT(call->output[STREAM_OUT].size == WIRE_WINDOW);
+    return call;
+}
+
+static const struct channel_result *lay(struct client *client, const struct buffer *stream) {
+    struct call *call = call_new();
+    struct channel *channel =
+        link_lay(client->link, &(struct changes_spec){ .mark = 7 }, &call_events, call);
+    (void)channel_write(channel, stream->data, stream->size);
+    channel_end_input(channel, true);
+    return call_wait(call);
+}
+
+static struct usage usage_of(struct client *client) {
+    struct call *call = call_new();
+    link_lease(client->link, &(struct lease){ true, NEVER, HOUR_MS }, &call_events, call);
+    return call_wait(call)->usage;
+}
+
+Conformance(volume, only_a_change_gives_bytes_also_when_frozen, ANY) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, "echo hello", "hello\n");
+    CHECK(changes(client, MARK_UNTOUCHED, 1)->size == 0);
+    CHECK_PRINTS(client, "echo first >$HOME/a; " SLEEPER " &", "");
+    CHECK(holds(changes(client, MARK_UNTOUCHED, 1), "home/user/a"));
+    CHECK_PRINTS(client, "cat $HOME/a", "first\n");
+    CHECK(changes(client, 1, 2)->size == 0);
+    CHECK_PRINTS(client, "echo second >b", "");
+    client_lease(client, 0, HOUR_MS);
+    const struct buffer *stream = changes(client, 1, 2);
+    CHECK(holds(stream, "second") && !holds(stream, "first"));
+    client_lease(client, NEVER, HOUR_MS);
+    CHECK(client_sleepers(client) == 1);
+}
+
+Conformance(volume, a_hold_stills_the_workload_and_delays_commands_but_not_leases, ANY) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, LARGER_THAN_A_WINDOW, "");
+    struct call *busy =
+        client_start(client, "echo up; while :; do :; done", (struct job_spec){ 0 });
+    call_await_text(busy, "up");
+    struct call *held = stall(client);
+    CHECK_CODE(call_wait(ask(client, 1, 2))->error, WB_CONFLICT);
+    struct call *late = client_start(client, "echo late", (struct job_spec){ 0 });
+    struct call *brief = client_start(client, "sleep 900", (struct job_spec){ .timeout_ms = 1 });
+    uint64_t cpu_us = usage_of(client).cpu_us, until_ms = clock_steady_ms() + 200;
+    AWAIT(clock_steady_ms() > until_ms);
+    CHECK(usage_of(client).cpu_us - cpu_us < 100000 && !late->done && !brief->done);
+
+    channel_pause(held->channel, false);
+    CHECK_OK(call_wait(held)->error);
+    call_await_text(late, "late");
+    CHECK(call_wait(brief)->job.status == JOB_TIMEOUT);
+    AWAIT(usage_of(client).cpu_us > cpu_us + 100000);
+    CHECK(usage_of(client).has_processes);
+    client_signal(client, busy->job, SIGKILL);
+    AWAIT(!usage_of(client).has_processes);
+}
+
+Conformance(volume, a_hold_ends_with_its_channel_or_owner_and_loses_nothing, ANY) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, LARGER_THAN_A_WINDOW, "");
+    struct call *stopped = client_start(client, "echo $$; kill -STOP $$", (struct job_spec){ 0 });
+    call_await_text(stopped, "\n");
+    AUTO_FREE char *await_stop = xasprintf("until grep -q ') T' /proc/%ld/stat; do :; done",
+                                           strtol(call_text(stopped, STREAM_OUT), NULL, 10));
+    CHECK_PRINTS(client, await_stop, "");
+    channel_cancel(stall(client)->channel);
+    CHECK_PRINTS(client, "echo free", "free\n");
+    (void)stall(client);
+    CHECK_OK(client_attach(client, 2)->error);
+    CHECK_PRINTS(client, await_stop, "");
+    CHECK(holds(changes(client, MARK_UNTOUCHED, 1), "workspace/large"));
+}
+
+Conformance(volume, a_lay_makes_an_equal_volume_and_stops_only_what_has_touched_it, ANY) {
+    struct client *source = client_claim();
+    CHECK_PRINTS(source,
+                 "mkdir -p shut/in ro && echo a >shut/in/a && ln shut/in/a z && ln -s z link &&"
+                 "mkfifo $HOME/fifo && echo b >ro/b && truncate -s 100000 ro/b && chmod 6755 z &&"
+                 "chmod 0 shut/in shut ro/b && chmod 555 ro && chmod 700 $HOME",
+                 "");
+    const struct buffer *stream = changes(source, MARK_UNTOUCHED, 1);
+    const char *shown = call_text(client_run(source, SHOW_VOLUME), STREAM_OUT);
+    for (int touched = 0; touched < 2; touched++) {
+        struct client *client = client_claim();
+        CHECK_PRINTS(client, touched ? "mkdir -p x/y; chmod 0 x; " SLEEPER " &" : SLEEPER " &", "");
+        const struct channel_result *result = lay(client, stream);
+        CHECK_OK(result->error);
+        CHECK(result->stopped_workload == touched && usage_of(client).has_processes == !touched);
+        CHECK(changes(client, 7, 8)->size == 0);
+        CHECK_PRINTS(client, SHOW_VOLUME "; echo new >new", shown);
+        const struct buffer *next = changes(client, 7, 8);
+        CHECK(holds(next, "workspace/new") && !holds(next, "shut"));
+    }
+}
+
+Conformance(volume, a_lay_that_does_not_fit_says_so, CAPPED(WB_CAP_DISK)) {
+    struct client *source = client_claim();
+    CHECK_PRINTS(source, "head -c 17000000 /dev/zero >large", "");
+    rig.limits.of[WB_CAP_DISK] = 16 * MIB;
+    CHECK_CODE(lay(client_claim(), changes(source, MARK_UNTOUCHED, 1))->error, WB_DISK_FULL);
+}
