@@ -42,6 +42,21 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .type = METRIC_GAUGE,
         .help = "Claims that are waiting for capacity.",
     },
+    [WB_METRIC_UNSAVED_SESSIONS] = {
+        .name = "warmbox_unsaved_sessions",
+        .type = METRIC_GAUGE,
+        .help = "Sessions whose latest save failed.",
+    },
+    [WB_METRIC_STORE_BYTES] = {
+        .name = "warmbox_store_bytes",
+        .type = METRIC_GAUGE,
+        .help = "What all checkpoints take in Redis.",
+    },
+    [WB_METRIC_STORE_MAX_BYTES] = {
+        .name = "warmbox_store_max_bytes",
+        .type = METRIC_GAUGE,
+        .help = "The most that checkpoints may take.",
+    },
     [WB_METRIC_REDIS_UP] = {
         .name = "warmbox_redis_up",
         .type = METRIC_GAUGE,
@@ -89,6 +104,12 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .labels = { "provider" },
         .help = "Sandboxes that were destroyed because nothing owned them.",
     },
+    [WB_METRIC_SAVE_FAILURES] = {
+        .name = "warmbox_save_failures_total",
+        .type = METRIC_COUNTER,
+        .labels = { "template", "provider" },
+        .help = "Saves that failed.",
+    },
     [WB_METRIC_CLAIM_SECONDS] = {
         .name = "warmbox_claim_seconds",
         .type = METRIC_HISTOGRAM,
@@ -106,5 +127,23 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .type = METRIC_HISTOGRAM,
         .labels = { "template", "provider" },
         .help = "Time that a command ran.",
+    },
+    [WB_METRIC_RESUME_SECONDS] = {
+        .name = "warmbox_resume_seconds",
+        .type = METRIC_HISTOGRAM,
+        .labels = { "template", "provider" },
+        .help = "From the call that wakes a sleeping session until it runs.",
+    },
+    [WB_METRIC_RESTORE_SECONDS] = {
+        .name = "warmbox_restore_seconds",
+        .type = METRIC_HISTOGRAM,
+        .labels = { "template", "provider" },
+        .help = "From the start of a restore, for any cause, until the session runs.",
+    },
+    [WB_METRIC_CHECKPOINT_SECONDS] = {
+        .name = "warmbox_checkpoint_seconds",
+        .type = METRIC_HISTOGRAM,
+        .labels = { "template", "provider" },
+        .help = "Saves that stored a checkpoint.",
     },
 };

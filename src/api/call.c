@@ -31,6 +31,8 @@ static const struct {
     [WB_GONE] = { 503, "unavailable" },
     [WB_OUTCOME_UNKNOWN] = { 503, "unavailable" },
     [WB_SYSTEM] = { 500, "internal" },
+    [WB_STORE_FULL] = { 507, "store_full" },
+    [WB_CHECKPOINT_LOST] = { 410, "checkpoint_lost" },
 };
 
 void call_client_left(void *data) {
@@ -62,7 +64,7 @@ struct call *call_new(struct api *api, struct http_request *request) {
 void call_free(struct call *call) {
     if (call->free_state)
         call->free_state(call->state);
-    session_release(call->session);
+    hold_release(&call->hold);
     json_decref(call->json);
     buffer_done(&call->body);
     call->api->buffered_bytes -= call->body_bytes;
@@ -124,16 +126,42 @@ bool call_wants_events(const struct call *call) {
 
 static void on_session(struct engine_op *op, const struct session_record *record) {
     struct call *call = CONTAINER_OF(op, struct call, op);
+    call->record = record;
     if (record)
         call->next(call);
     else
         call_fail(call, &op->error);
 }
 
-void call_use_session(struct call *call, call_step *next) {
+static struct engine_op *await(struct call *call, engine_done *done, call_step *next) {
+    call->on_left = NULL;
     call->next = next;
-    call->op = (struct engine_op){ .done = on_session };
-    engine_use(call->api->engine, call->session_id, &call->session, &call->op);
+    call->op = (struct engine_op){ .done = done };
+    return &call->op;
+}
+
+void call_use_session(struct call *call, enum use use, call_step *next) {
+    call->hold.use = use;
+    engine_use(call->api->engine, call->session_id, &call->hold, await(call, on_session, next));
+}
+
+static void go_on(struct engine_op *op, const struct session_record *record) {
+    (void)record;
+    struct call *call = CONTAINER_OF(op, struct call, op);
+    call->next(call);
+}
+
+static void on_saved(struct engine_op *op, const struct session_record *record) {
+    CONTAINER_OF(op, struct call, op)->saved = record != NULL;
+    go_on(op, record);
+}
+
+void call_save(struct call *call, call_step *next) {
+    hold_save(&call->hold, await(call, on_saved, next));
+}
+
+void call_await_record(struct call *call, call_step *next) {
+    session_record_now(call->hold.session, await(call, go_on, next));
 }
 
 static void run_work(void *data) {

@@ -35,7 +35,9 @@ struct call {
     struct request_key key;
 
     struct engine_op op;
-    struct session *session; /* from call_use_session */
+    struct hold hold;                    /* from call_use_session, like the next */
+    const struct session_record *record; /* only until its `next` returns */
+    bool saved;                          /* from call_save */
 
     /* The handler's, and all optional. */
     void *state;
@@ -73,7 +75,12 @@ void call_client_left(void *data); /* of the call */
 
 /* Reads the body as a JSON object of at most `limit` bytes, with its Idempotency-Key. */
 void call_read_json(struct call *call, size_t limit, call_step *next);
-/* Holds the running session that the path names. `next` runs even if the client has left. */
-void call_use_session(struct call *call, call_step *next);
+/* Holds the session that the path names. In these three, `next` runs even if the client has left.
+ */
+void call_use_session(struct call *call, enum use use, call_step *next);
+/* Saves the held session's volume, if its calls are saved. */
+void call_save(struct call *call, call_step *next);
+/* Waits for the held session's record to be stored, or for that to fail. */
+void call_await_record(struct call *call, call_step *next);
 /* Runs `work`, on a worker if it handles many `bytes`, and then `next`. */
 void call_offload(struct call *call, size_t bytes, call_step *work, call_step *next);

@@ -18,8 +18,8 @@ static void on_attached(struct sandbox *sandbox) {
     sandbox_after(sandbox, NEVER, NULL);
     adopt_settle(sandbox);
     if (sandbox->session) {
-        struct lease lease = session_arm(sandbox->session);
-        sandbox_lease(sandbox, &lease, NULL);
+        session_send_lease(sandbox->session, NULL);
+        session_advance(sandbox->session);
     } else if (sandbox->claimed) {
         log_warn("a claimed sandbox has no record, but Redis was emptied: it is left to expire",
                  "sandbox", sandbox->ref.id);
@@ -87,9 +87,11 @@ static void rejoin(struct session *session, struct site *site) {
     bool was_stray = sandbox != NULL;
     session->sandbox = was_stray ? sandbox : take_up(site, &session->record.sandbox);
     session->sandbox->session = session;
-    (void)session_arm(session);
-    if (was_stray)
+    if (was_stray) {
+        if (sandbox->attached)
+            session_send_lease(session, NULL);
         return;
+    }
     session->sandbox->adopting = true;
     engine->adopting++;
     attach(session->sandbox);
@@ -97,23 +99,29 @@ static void rejoin(struct session *session, struct site *site) {
 
 static int adopt(struct engine *engine, struct session_record *record, struct wb_error *err) {
     struct site *site = site_find(engine, record->provider);
-    if (!site && !engine->open && !engine->options.purging && record->state == STATE_RUNNING &&
+    if (!site && !engine->open && !engine->options.purging && session_has_sandbox(record) &&
         clock_unix_ms() < record->expires_at)
         return wb_fail(err, WB_INVALID,
                        "session %s runs on provider %s, which the config lacks: put it back until "
                        "its sessions have ended",
                        record->id, record->provider);
-    struct session *session = session_new(engine, record);
-    session->maybe_stored = true;
-    session->recorded_state = (int)session->record.state;
-    session->served = session->record.state == STATE_RUNNING;
+    struct session *session = session_hold(session_new(engine, record));
+    struct surroundings around = session_surroundings(session);
+    life_adopt(&session->life, &session->record, &around);
+    session->stored = session->maybe_stored = true;
+    session->served = session->record.state != STATE_STARTING;
+    session->claimed_at_us = clock_steady_us();
     TEXT_COPY(session->witness, engine->incarnation);
-    if (session->served)
-        rejoin(session, site);
-    else
+    session->changing++;
+    if (!session->served)
         session_apply(session, EVENT_START_FAILED, "its daemon stopped first", NULL);
+    else if (session_has_sandbox(&session->record))
+        rejoin(session, site);
     if (tombstone_find(session))
         session_apply(session, EVENT_DELETE, NULL, NULL);
+    session->changing--;
+    session_advance(session);
+    session_release(session);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* What a client can do with a session that exists. */
 #include "base/clock.h"
+#include "base/memory.h"
 #include "engine/private.h"
 #include "loop/json.h"
 
@@ -19,10 +20,10 @@ void engine_get(struct engine *engine, const char *id, struct engine_op *op) {
     if (session)
         op_finish(op, &session->record);
     else
-        store_get(engine->redis, id, on_got, op);
+        store_get(engine->redis, id, false, on_got, op);
 }
 
-static void on_absence_explained(void *data, const struct store_result *result) {
+void explain_absence(void *data, const struct store_result *result) {
     struct engine_op *op = data;
     if (result->error.code || result->count == 0) {
         on_got(op, result);
@@ -35,50 +36,31 @@ static void on_absence_explained(void *data, const struct store_result *result) 
     op_finish(op, NULL);
 }
 
-/* Returns NULL, and sees to it that `op` fails, unless this daemon has the session. */
-static struct session *find_or_explain(struct engine *engine, const char *id,
-                                       struct engine_op *op) {
+struct session *find_or_explain(struct engine *engine, const char *id, struct engine_op *op) {
     struct session *session = session_find(engine, id);
     if (!session)
-        store_get(engine->redis, id, on_absence_explained, op);
+        store_get(engine->redis, id, false, explain_absence, op);
     return session;
 }
 
-static int check_running(const struct session *session, struct wb_error *err) {
+int session_check_live(const struct session *session, struct wb_error *err) {
     if (session->record.state == STATE_ENDED)
         return session_explain_end(&session->record, err);
     return session->served ? 0 : wb_fail(err, WB_CONFLICT, "the session is still starting");
 }
 
-struct link *session_link(struct session *session, struct wb_error *err) {
-    if (check_running(session, err) < 0)
-        return NULL;
-    if (session->sandbox && session->sandbox->attached) {
-        watchdog_start(session->sandbox);
-        return session->sandbox->link;
-    }
-    wb_fail(err, WB_UNAVAILABLE, "the session's sandbox is out of reach just now");
-    return NULL;
-}
-
-void engine_use(struct engine *engine, const char *id, struct session **held,
-                struct engine_op *op) {
-    struct session *session = find_or_explain(engine, id, op);
-    if (!session)
-        return;
-    if (session_link(session, &op->error))
-        *held = session_hold(session);
-    op_finish(op, &session->record);
-}
-
-/* A new deadline needs the agent, which is what keeps it while no daemon does. */
+/* A sandbox must learn of it, since its agent keeps the deadline while no daemon does. */
 static int move_deadline(struct session *session, uint64_t expires_in_ms, struct wb_error *err) {
     struct session_record *record = &session->record;
-    if (!session_link(session, err) ||
-        session_deadline(record, expires_in_ms, clock_unix_ms(), &record->expires_at, err) < 0)
+    bool attached = session_surroundings(session).attached;
+    if (session_has_sandbox(record) && !attached)
+        return wb_fail(err, WB_UNAVAILABLE, "the session's sandbox is out of reach just now");
+    if (session_deadline(record, expires_in_ms, clock_unix_ms(), &record->expires_at, err) < 0)
         return -1;
-    struct lease lease = session_arm(session);
-    sandbox_lease(session->sandbox, &lease, NULL);
+    if (attached) {
+        struct lease lease = session_lease(session);
+        sandbox_lease(session->sandbox, &lease, NULL);
+    }
     return 0;
 }
 
@@ -88,7 +70,7 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
     if (!session)
         return;
     struct session_record *record = &session->record;
-    if (check_running(session, &op->error) < 0 || engine_check_ready(engine, &op->error) < 0 ||
+    if (session_check_live(session, &op->error) < 0 || engine_check_ready(engine, &op->error) < 0 ||
         (change->expires_in_ms && move_deadline(session, change->expires_in_ms, &op->error) < 0)) {
         op_finish(op, NULL);
         return;
@@ -99,24 +81,71 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
     }
     json_auto_t *event = event_new("session.updated", record,
                                    json_pack("{so}", "expires_at", json_time(record->expires_at)));
-    persist(session, event, op);
+    persist(session, &(struct rider){ .event = event, .holds_anyway = true }, op);
+    session_advance(session);
 }
 
-/* A session that this daemon lacks is as good as deleted, unless another node runs it. */
+static void on_discarded(void *data, const struct store_result *result) {
+    struct engine_op *op = data;
+    engine_collect(op->engine);
+    op->error = result->error;
+    op_finish(op, NULL);
+}
+
+/* A session that this daemon lacks is as good as deleted, unless another node runs it or it is
+ * retained. */
 static void on_stranger_got(void *data, const struct store_result *result) {
     struct engine_op *op = data;
-    if (result->count > 0 && result->records->state != STATE_ENDED)
-        on_absence_explained(op, result);
+    if (result->error.code || (result->count > 0 && result->records->state != STATE_ENDED))
+        explain_absence(op, result);
+    else if (result->count > 0 && result->records->retained_until)
+        store_discard(op->engine->redis, result->records->id, on_discarded, op);
     else
         op_finish(op, NULL);
 }
 
 void engine_delete(struct engine *engine, const char *id, struct engine_op *op) {
     struct session *session = session_find(engine, id);
-    if (session)
+    op->engine = engine;
+    op->ends = true;
+    if (!session) {
+        store_get(engine->redis, id, false, on_stranger_got, op);
+    } else if (session->record.retained_until) {
+        session->record.retained_until = 0;
+        store_discard(engine->redis, id, on_discarded, op);
+    } else {
         session_apply(session, EVENT_DELETE, NULL, op);
-    else
-        store_get(engine->redis, id, on_stranger_got, op);
+    }
+}
+
+struct listing {
+    struct engine_op *op;
+    struct session_record record;
+};
+
+static void on_checkpoints(void *data, const struct store_result *result) {
+    AUTO_FREE struct listing *listing = data;
+    listing->op->error = result->error;
+    listing->op->checkpoints = result->checkpoints;
+    op_finish(listing->op, &listing->record);
+    session_record_done(&listing->record);
+}
+
+static void on_owner_got(void *data, const struct store_result *result) {
+    struct engine_op *op = data;
+    if (result->count == 0) {
+        on_got(op, result);
+        return;
+    }
+    struct listing *listing = NEW(struct listing);
+    *listing = (struct listing){ .op = op, .record = *result->records };
+    *result->records = (struct session_record){ 0 };
+    store_checkpoints(op->engine->redis, listing->record.id, on_checkpoints, listing);
+}
+
+void engine_checkpoints(struct engine *engine, const char *id, struct engine_op *op) {
+    op->engine = engine;
+    store_get(engine->redis, id, false, on_owner_got, op);
 }
 
 void engine_list(struct engine *engine, const struct store_query *query, store_done *done,

@@ -8,10 +8,29 @@
 
 #define ID_PREFIX "x-"
 
-uint64_t command_id_new(void) {
-    char digits[17];
+/* Between the top bit and the random ones. */
+#define GENERATION_SHIFT 40
+#define GENERATION_MASK ((UINT64_C(1) << 23) - 1)
+
+static const char *const statuses[] = {
+    [JOB_RUNNING] = "running",
+    [JOB_EXITED] = "exited",
+    [JOB_TIMEOUT] = "timeout",
+    [JOB_OOM] = "oom",
+    [JOB_KILLED] = "killed",
+    [JOB_LOST] = "lost",
+    NULL,
+};
+
+uint64_t command_id_new(uint64_t generation) {
+    char digits[GENERATION_SHIFT / 4 + 1];
     text_random(digits, sizeof digits - 1);
-    return strtoull(digits, NULL, 16) | COMMAND_ID_BIT;
+    return COMMAND_ID_BIT | (generation & GENERATION_MASK) << GENERATION_SHIFT |
+           strtoull(digits, NULL, 16);
+}
+
+uint64_t command_id_generation(uint64_t id) {
+    return id >> GENERATION_SHIFT & GENERATION_MASK;
 }
 
 struct command_id_text command_id_format(uint64_t id) {
@@ -26,36 +45,73 @@ uint64_t command_id_parse(const char *text) {
 }
 
 json_t *command_outcome(const struct job_info *info) {
-    static const char *const statuses[] = {
-        [JOB_RUNNING] = "running", [JOB_EXITED] = "exited", [JOB_TIMEOUT] = "timeout",
-        [JOB_OOM] = "oom",         [JOB_KILLED] = "killed", [JOB_LOST] = "lost",
-    };
     json_t *caps_hit = json_array();
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
         if (info->caps_hit & WB_CAP_BIT(cap))
             json_array_append_new(caps_hit, json_string(wb_caps[cap].name));
     bool exited = info->status == JOB_EXITED || (info->status == JOB_OOM && !info->signal);
-    return json_pack("{ss so sf so}", "status", statuses[info->status], "exit_code",
-                     exited ? json_integer(info->exit_code) : json_null(), "duration_ms",
+    return json_pack("{ss so so sf so}", "status", statuses[info->status], "exit_code",
+                     exited ? json_integer(info->exit_code) : json_null(), "signal",
+                     info->signal ? json_integer(info->signal) : json_null(), "duration_ms",
                      (double)info->duration_us / 1000, "caps_hit", caps_hit);
 }
 
-struct channel *session_run(struct session *session, const struct job_spec *wanted, bool background,
-                            const struct view *view, const struct channel_events *events,
-                            void *data, struct wb_error *err) {
+static struct job_info read_outcome(const json_t *outcome, uint64_t id) {
+    int status = text_index(json_string_value(json_object_get(outcome, "status")), statuses);
+    struct job_info info = {
+        .id = id,
+        .status = status < 0 ? JOB_LOST : (enum job_status)status,
+        .exit_code = (uint8_t)json_integer_value(json_object_get(outcome, "exit_code")),
+        .signal = (uint8_t)json_integer_value(json_object_get(outcome, "signal")),
+        .duration_us =
+            (uint64_t)(json_number_value(json_object_get(outcome, "duration_ms")) * 1000 + 0.5),
+    };
+    size_t i;
+    const json_t *name;
+    json_array_foreach(json_object_get(outcome, "caps_hit"), i, name)
+        for (int cap = 0; cap < WB_CAP_COUNT; cap++)
+            info.caps_hit |=
+                text_equal(json_string_value(name), wb_caps[cap].name) ? WB_CAP_BIT(cap) : 0;
+    return info;
+}
+
+bool command_recall(const json_t *events, uint64_t id, struct job_info *info) {
+    struct command_id_text wanted = command_id_format(id);
+    for (size_t left = json_array_size(events); left > 0; left--) {
+        const json_t *event = json_array_get(events, left - 1);
+        if (text_equal(json_string_value(json_object_get(event, "exec")), wanted.text)) {
+            *info = read_outcome(event, id);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct channel *command_start(const struct session *session, const struct job_spec *wanted,
+                              const struct view *view, const struct channel_events *events,
+                              void *data) {
     const struct session_record *record = &session->record;
-    struct job_spec spec = *wanted;
-    struct link *link = session_link(session, err);
-    if (!link ||
-        session_command_timeout(record, wanted->timeout_ms, background, &spec.timeout_ms, err) < 0)
-        return NULL;
     AUTO_STRINGS struct strings env = { 0 };
     strings_extend(&env, record->template_env.items);
     strings_extend(&env, record->env.items);
     strings_extend(&env, (char *const *)wanted->env);
+    struct job_spec spec = *wanted;
     spec.env = (const char *const *)env.items;
     spec.output_limit = record->limits.of[WB_CAP_OUTPUT];
-    return link_start(link, &spec, view, events, data);
+    return link_start(session->sandbox->link, &spec, view, events, data);
+}
+
+struct channel *hold_run(const struct hold *hold, const struct job_spec *wanted, enum run_mode mode,
+                         const struct view *view, const struct channel_events *events, void *data,
+                         struct wb_error *err) {
+    struct session *session = hold->session;
+    struct job_spec spec = *wanted;
+    if (!hold_link(hold, err) ||
+        session_command_timeout(&session->record, wanted->timeout_ms, mode != RUN_FOREGROUND,
+                                &spec.timeout_ms, err) < 0 ||
+        (mode == RUN_IN_EACH_GENERATION && restarts_add(session, &spec, err) < 0))
+        return NULL;
+    return command_start(session, &spec, view, events, data);
 }
 
 void command_finished(struct session *session, const struct job_info *info) {

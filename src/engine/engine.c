@@ -14,6 +14,11 @@ static void turn(const struct engine *engine) {
     (void)uv_run(engine->options.loop, UV_RUN_ONCE);
 }
 
+void engine_collect(struct engine *engine) {
+    if (!engine->stopping && !engine->options.purging)
+        checkpoints_collect(engine->checkpoints);
+}
+
 static void on_redis_changed(void *data) {
     struct engine *engine = data;
     if (!redis_is_up(engine->redis) || engine->stopping)
@@ -71,6 +76,7 @@ struct engine *engine_open(const struct engine_options *options, struct config *
     };
     if (pools_configure(engine, config, err) < 0 ||
         !(engine->redis = redis_open(options->loop, config, on_redis_changed, engine, err)) ||
+        !(engine->checkpoints = checkpoints_open(options->loop, engine->redis, config, err)) ||
         recover(engine, err) < 0) {
         engine_close(engine);
         return NULL;
@@ -92,6 +98,7 @@ int engine_reload(struct engine *engine, struct config *config, struct wb_error 
     }
     config_free(engine->config);
     engine->config = config;
+    checkpoints_configure(engine->checkpoints, config);
     claims_reconsider(engine);
     timer_set(engine->reaper, 0);
     planner_wake(engine);
@@ -159,7 +166,27 @@ int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error 
     return err->code ? -1 : 0;
 }
 
-/* A session that no client has yet is not worth adopting. */
+/* A session that no client has yet is not worth adopting. Any other is left as it is recorded. */
+static void stop_session(struct session *session, const struct wb_error *why) {
+    session_hold(session);
+    if (!session->served) {
+        claim_fail(session, why);
+        claim_answer(session);
+    }
+    if (session->life.claiming)
+        session_let_go(session, why);
+    session->life.waiting = 0;
+    use_turn_away(session, why);
+    save_abort(session, why);
+    save_turn_away(session, why);
+    if (session->life.request != REQUEST_NONE && !save_serves_request(session)) {
+        session->life.request = REQUEST_NONE;
+        errand_answer(session, why);
+    }
+    timer_set(session->timer, NEVER);
+    session_release(session);
+}
+
 void engine_stop(struct engine *engine) {
     if (engine->stopping)
         return;
@@ -168,13 +195,8 @@ void engine_stop(struct engine *engine) {
     struct wb_error why;
     (void)engine_check_ready(engine, &why);
     struct session *session, *next_session;
-    HASH_ITER(hh, engine->sessions, session, next_session) {
-        if (session->served)
-            continue;
-        claim_fail(session_hold(session), &why);
-        claim_answer(session);
-        session_release(session);
-    }
+    HASH_ITER(hh, engine->sessions, session, next_session)
+        stop_session(session, &why);
     pools_retire(engine);
 
     wb_fail(&why, WB_OUTCOME_UNKNOWN,
@@ -188,10 +210,19 @@ void engine_stop(struct engine *engine) {
     }
 }
 
+static bool is_saving(const struct engine *engine) {
+    for (const struct session *session = engine->sessions; session; session = session->hh.next)
+        if (session->save)
+            return true;
+    return false;
+}
+
 void engine_close(struct engine *engine) {
     engine_stop(engine);
-    while (engine->sandboxes || is_listing(engine))
+    while (engine->sandboxes || is_listing(engine) || is_saving(engine))
         turn(engine);
+    checkpoints_close(engine->checkpoints);
+    engine->checkpoints = NULL;
     if (engine->redis) {
         keys_flush(engine);
         events_flush(engine);

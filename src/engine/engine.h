@@ -3,6 +3,7 @@
 
 #include <warmbox/provider.h>
 
+#include "checkpoint/checkpoint.h"
 #include "config/config.h"
 #include "core/session.h"
 #include "link/link.h"
@@ -43,15 +44,21 @@ int engine_check_ready(const struct engine *engine, struct wb_error *err);
 /* Sessions. `done` runs exactly once, perhaps inside the starting call. The caller keeps `op` and
  * every argument alive until then. `record` is NULL after an error, and lives until `done` returns.
  */
+struct engine_op;
+typedef void engine_done(struct engine_op *op, const struct session_record *record);
+
 struct engine_op {
-    void (*done)(struct engine_op *op, const struct session_record *record); /* may free `op` */
+    engine_done *done; /* may free `op` */
     struct wb_error error;
-    bool repeated; /* create: an earlier request with the same key made the session */
+    bool repeated;             /* an earlier request with the same key did it */
+    const json_t *checkpoints; /* the one that was made, or a list; as store_result has them */
 
     /* Private. */
     struct engine *engine;
     struct claim_request *request;
     struct session *awaited;
+    struct hold *hold;
+    bool ends; /* its session, so it succeeds whether or not that is recorded */
     struct engine_op *prev, *next;
 };
 
@@ -59,6 +66,10 @@ struct claim_request {
     const char *template, *provider; /* NULL for the default, and for any */
     struct strings labels, env;      /* the engine may take these */
     struct wb_limits limits;
+    struct policy_request policy; /* and this */
+    /* For a fork, which takes only labels, env and the two times from the rest. */
+    const char *source, *checkpoint;
+    bool has_labels;
     uint64_t expires_in_ms; /* 0 for the whole lifetime */
     uint64_t wait_ms;       /* for capacity; NEVER for the configured time */
     struct request_key key;
@@ -80,14 +91,65 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
 /* Succeeds for a session that has ended or is unknown. While Redis is down, the end is recorded
  * later. */
 void engine_delete(struct engine *engine, const char *id, struct engine_op *op);
-/* For a call that needs the sandbox. On success `*held` is held until session_release. */
-void engine_use(struct engine *engine, const char *id, struct session **held, struct engine_op *op);
+/* Sets `op->checkpoints`. */
+void engine_checkpoints(struct engine *engine, const char *id, struct engine_op *op);
 
-void session_release(struct session *session); /* accepts NULL */
+enum errand_kind {
+    ERRAND_SUSPEND,
+    ERRAND_HIBERNATE,
+    ERRAND_RESUME,
+    ERRAND_CHECKPOINT,
+    ERRAND_ROLLBACK
+};
+
+struct errand_request {
+    enum errand_kind kind;
+    const char *checkpoint; /* the name to give, or the id or name to go back to; or NULL */
+    struct request_key key;
+    /* Runs before `done`, when a sleep or wake has reached its state. Other calls may undo that. */
+    engine_done *reached;
+};
+
+/* A session takes these in turn. */
+void engine_errand(struct engine *engine, const char *id, const struct errand_request *request,
+                   struct engine_op *op);
+
+/* Calls that need the sandbox. */
+
+enum use {
+    USE_TO_WORK,  /* wakes the session, and keeps it awake */
+    USE_TO_WATCH, /* the same, but it yields to a sleep that is asked for */
+    USE_TO_LOOK,  /* does neither, so there may be no sandbox */
+    USE_TO_READ,  /* as work; but a hibernated or retained session is not held: see engine_read */
+};
+
+/* Set `use` and zero the rest. */
+struct hold {
+    enum use use;
+    struct session *session;
+    uint64_t generation;
+    bool entered; /* private */
+};
+
+/* Whatever the outcome, hold_release follows. */
+void engine_use(struct engine *engine, const char *id, struct hold *hold, struct engine_op *op);
+void hold_release(struct hold *hold);
+/* Fails with WB_GONE without the sandbox that the hold began on, and with WB_ENDED after the
+ * session's end. Its channels end with the same codes. */
+struct link *hold_link(const struct hold *hold, struct wb_error *err);
+/* For a call that is about to return. It succeeds if the volume, as it is now, is saved. */
+void hold_save(const struct hold *hold, struct engine_op *op);
+/* Reads the files of the record's head. */
+struct checkpoint_read *engine_read(struct engine *engine, const struct session_record *record,
+                                    enum checkpoint_view view, const char *path,
+                                    const struct checkpoint_read_events *events, void *data);
+
 const struct session_record *session_record(const struct session *session);
-/* Fails once the session has ended. Its channels then end with WB_ENDED. */
-struct link *session_link(struct session *session, struct wb_error *err);
 void session_count_cap_hit(struct session *session, enum wb_cap cap);
+/* Ends once all changes to the record so far are stored. */
+void session_record_now(struct session *session, struct engine_op *op);
+/* So that no later generation runs the command again. Returns whether one would have. */
+bool session_unmark_restart(struct session *session, uint64_t id);
 
 /* The ids of clients' commands have this bit, and those of `start` and `ready` do not. */
 #define COMMAND_ID_BIT (UINT64_C(1) << 63)
@@ -96,18 +158,24 @@ struct command_id_text {
     char text[20];
 };
 
-uint64_t command_id_new(void);
+/* An id tells the generation that first ran it. */
+uint64_t command_id_new(uint64_t generation);
+uint64_t command_id_generation(uint64_t id);
 struct command_id_text command_id_format(uint64_t id);
 /* 0 if it is no such id. */
 uint64_t command_id_parse(const char *text);
-/* {status, exit_code, duration_ms, caps_hit} */
+/* {status, exit_code, signal, duration_ms, caps_hit} */
 json_t *command_outcome(const struct job_info *info);
+/* Finds how a command last ended among a session's events. */
+bool command_recall(const json_t *events, uint64_t id, struct job_info *info);
+
+enum run_mode { RUN_FOREGROUND, RUN_BACKGROUND, RUN_IN_EACH_GENERATION };
 
 /* Starts `wanted` within the session's caps and on top of its env. A timeout of 0 is the default.
  */
-struct channel *session_run(struct session *session, const struct job_spec *wanted, bool background,
-                            const struct view *view, const struct channel_events *events,
-                            void *data, struct wb_error *err);
+struct channel *hold_run(const struct hold *hold, const struct job_spec *wanted, enum run_mode mode,
+                         const struct view *view, const struct channel_events *events, void *data,
+                         struct wb_error *err);
 
 /* Calls that the store answers, with its contract. */
 void engine_list(struct engine *engine, const struct store_query *query, store_done *done,

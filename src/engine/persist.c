@@ -9,26 +9,51 @@
 struct write {
     struct session *session;
     enum session_state state;
+    uint64_t version;
+    bool proposes, holds_anyway;
     struct engine_op *op;
 };
 
-static void confirmed(struct session *session, enum session_state state) {
+/* A commit whose outcome was unknown may have moved it. */
+static void learn_head(const struct write *write, const struct store_result *result) {
+    struct session *session = write->session;
+    struct head *head = &session->record.head;
+    bool newer = result->head->serial > head->serial;
+    bool our_own = write->proposes && result->head->serial == write->version;
+    if (newer)
+        *head = *result->head;
+    life_head_checked(&session->life, result->head_lost, newer && !our_own);
+}
+
+static void serve(struct session *session) {
     const struct session_record *record = &session->record;
-    session->maybe_stored = true;
+    session->served = true;
+    claim_answer(session);
+    log_info("session running", "session", record->id, "template", record->template, "provider",
+             record->provider, "sandbox", record->sandbox.id, "start",
+             record->warm ? "warm" : "cold");
+}
+
+static void confirmed(const struct write *write, const struct store_result *result) {
+    struct session *session = write->session;
+    session->maybe_stored = session->stored = true;
     session->unrecorded = false;
-    session->recorded_state = (int)state;
-    session->key = (struct request_key){ 0 };
     TEXT_COPY(session->witness, session->engine->incarnation);
     events_recorded(session->engine);
-    if (state == STATE_ENDED) {
+    if (result->head)
+        learn_head(write, result);
+    if (write->state == STATE_ENDED) {
+        if (*session->record.head.tree.root)
+            engine_collect(session->engine);
         tombstone_remove(session);
         session_forget(session);
-    } else if (state == STATE_RUNNING && !session->served && record->state == STATE_RUNNING) {
-        session->served = true;
-        claim_answer(session);
-        log_info("session running", "session", record->id, "template", record->template, "provider",
-                 record->provider, "sandbox", record->sandbox.id, "start",
-                 record->warm ? "warm" : "cold");
+    } else if (write->state == STATE_STARTING && write->proposes && !result->head) {
+        struct wb_error why;
+        wb_fail(&why, WB_CHECKPOINT_LOST, "Redis no longer has that checkpoint");
+        claim_fail(session, &why);
+    } else if (write->state == STATE_RUNNING && !session->served &&
+               session->record.state == STATE_RUNNING) {
+        serve(session);
     }
 }
 
@@ -40,8 +65,8 @@ static void failed(struct session *session, const struct wb_error *why) {
         tombstone_place(session);
     if (session->served)
         return;
-    if (!session->failure.code)
-        session->failure = *why;
+    if (!session->failure)
+        session_note_failure(session, why);
     if (!session->maybe_stored && session->writes == 0) {
         session_forget(session);
         return;
@@ -56,7 +81,7 @@ static void take_verdict(const struct write *write, const struct store_result *r
         claim_redirect(session, result->repeat_of);
         session_forget(session);
     } else if (result->error.code == WB_CONFLICT) {
-        session->failure = result->error;
+        session_note_failure(session, &result->error);
         session_forget(session);
     } else if (result->error.code) {
         failed(session, &result->error);
@@ -66,61 +91,81 @@ static void take_verdict(const struct write *write, const struct store_result *r
     } else if (result->missing) {
         session_apply(session, EVENT_RECORD_LOST, "its record was removed from Redis", NULL);
     } else {
-        confirmed(session, write->state);
+        confirmed(write, result);
     }
 }
 
 static void on_written(void *data, const struct store_result *result) {
     AUTO_FREE struct write *write = data;
     struct session *session = write->session;
+    struct engine_op *op = write->op;
     session->writes--;
+    session->changing++;
     if (!session->forgotten)
         take_verdict(write, result);
-    struct engine_op *op = write->op;
-    if (op && write->state != STATE_ENDED) {
-        if (session->record.state == STATE_ENDED)
-            session_explain_end(&session->record, &op->error);
-        else if (result->error.code)
-            wb_fail(&op->error, WB_UNAVAILABLE, "the change holds, but is not recorded yet: %s",
-                    result->error.message);
-    }
+    if (op && session->record.state == STATE_ENDED && !op->ends)
+        session_explain_end(&session->record, &op->error);
+    else if (op && result->error.code && write->holds_anyway)
+        wb_fail(&op->error, WB_UNAVAILABLE, "the change holds, but is not recorded yet: %s",
+                result->error.message);
+    else if (op && !op->ends)
+        op->error = result->error;
     if (op)
         op_finish(op, &session->record);
+    session->changing--;
+    session_advance(session);
     session_release(session);
 }
 
 static json_t *state_event(const struct session_record *record) {
-    if (record->state == STATE_RUNNING)
-        return event_new("session.running", record,
-                         json_pack("{ss sb}", "provider", record->provider, "warm", record->warm));
-    if (record->state == STATE_ENDED)
-        return event_new("session.ended", record,
+    json_int_t generation = (json_int_t)record->generation;
+    AUTO_FREE char *type = xasprintf("session.%s", session_state_names[record->state]);
+    switch (record->state) {
+    case STATE_STARTING:
+        return NULL;
+    case STATE_RUNNING:
+        return event_new(type, record,
+                         json_pack("{ss sb sI}", "provider", record->provider, "warm", record->warm,
+                                   "generation", generation));
+    case STATE_ENDED:
+        return event_new(type, record,
                          json_pack("{ss so}", "reason", end_reason_names[record->end_reason],
                                    "detail", json_text(record->end_detail)));
-    return NULL;
+    default:
+        return event_new(type, record,
+                         json_pack("{sI so}", "generation", generation, "checkpoint",
+                                   json_text(record->head.id)));
+    }
 }
 
-void persist(struct session *session, json_t *on_update, struct engine_op *op) {
+void persist(struct session *session, const struct rider *rider, struct engine_op *op) {
+    static const struct rider none;
     struct session_record *record = &session->record;
+    rider = rider ? rider : &none;
     json_auto_t *on_create =
-        session->recorded_state >= 0
-            ? NULL
-            : event_new("session.created", record,
-                        json_pack("{ss ss}", "template", record->template, "state",
-                                  session_state_names[record->state]));
-    json_auto_t *on_change =
-        session->recorded_state == (int)record->state ? NULL : state_event(record);
+        session->stored ? NULL
+                        : event_new("session.created", record,
+                                    json_pack("{ss ss}", "template", record->template, "state",
+                                              session_state_names[record->state]));
+    json_auto_t *on_change = state_event(record);
     struct write *write = NEW(struct write);
-    *write = (struct write){ .session = session_hold(session), .state = record->state, .op = op };
-    record->version++;
+    *write = (struct write){ .session = session_hold(session),
+                             .state = record->state,
+                             .version = ++record->version,
+                             .proposes = rider->proposal != NULL,
+                             .holds_anyway = rider->holds_anyway,
+                             .op = op };
     session->writes++;
+    bool creates = !session->stored && !rider->key;
     store_save(session->engine->redis,
                &(struct store_write){ .record = record,
+                                      .proposal = rider->proposal,
                                       .witness = session->witness,
-                                      .key = &session->key,
+                                      .key = creates ? &session->key : rider->key,
+                                      .subject = creates ? record->id : rider->subject,
                                       .on_create = on_create,
                                       .on_change = on_change,
-                                      .on_update = on_update },
+                                      .on_update = rider->event },
                on_written, write);
 }
 
@@ -128,7 +173,14 @@ void persist_all(struct engine *engine) {
     struct session *session, *next;
     HASH_ITER(hh, engine->sessions, session, next) {
         *session->witness = '\0';
-        if (session->record.version > 0)
-            persist(session, NULL, NULL);
+        life_store_returned(&session->life);
+        if (session->record.version == 0)
+            continue;
+        session->unrecorded = true;
+        persist(session, NULL, NULL);
     }
+}
+
+void session_record_now(struct session *session, struct engine_op *op) {
+    persist(session, NULL, op);
 }

@@ -160,7 +160,7 @@ void pools_collect(struct engine *engine) {
     struct fleet_pool *stock, *next;
     DL_FOREACH_SAFE(engine->fleet.pools, stock, next) {
         struct pool *pool = pool_of(stock);
-        if (!pool->retired || !fleet_remove_pool(&engine->fleet, stock))
+        if (!pool->retired || pool->sandboxes > 0 || !fleet_remove_pool(&engine->fleet, stock))
             continue;
         free(pool->start);
         free(pool->ready);

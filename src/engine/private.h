@@ -6,6 +6,7 @@
 #include <warmbox/metrics.h>
 
 #include "core/fleet.h"
+#include "core/life.h"
 #include "engine/engine.h"
 #include "loop/timer.h"
 
@@ -35,7 +36,8 @@ struct pool {
     struct fleet_pool stock;
     struct site *site;
     bool retired;
-    bool ailing; /* `pool.degraded` was announced, for it or the pool that it replaces */
+    unsigned sandboxes; /* that may still need its `start`, claimed ones too */
+    bool ailing;        /* `pool.degraded` was announced, for it or the pool that it replaces */
     char template[CONFIG_NAME_SIZE], digest[72];
     char *start, *ready;
     uint64_t start_timeout_ms;
@@ -57,9 +59,11 @@ struct sandbox {
     bool claimed;  /* so the agent said */
     bool spared;   /* to be forgotten, not destroyed */
     bool adopting; /* start-up waits for it */
-    bool watched;
+
     unsigned silent_ticks;
+    struct pool *pool; /* that made it, until it serves a session */
     struct warmup *warmup;
+    struct usage usage;        /* as of the latest lease */
     struct wb_limits narrowed; /* its own copy, since the call may outlive the session */
 
     struct wb_provider_op op;
@@ -76,23 +80,32 @@ struct sandbox {
 
 struct session {
     struct session_record record;
+    struct life life;
     struct engine *engine;
     unsigned references;
+    unsigned changing; /* while it is not 0, session_advance is left to whoever raised it */
     struct sandbox *sandbox;
-    struct timer *expiry;
+    struct timer *timer;
+
+    struct engine_op *waiters; /* for the sandbox */
+    struct engine_op *savers;  /* for the next save */
+    struct errand *errands;
+    struct save *save;
+    enum wb_code save_code; /* that goes with `save_error` */
+    struct restore *restore;
+    uint64_t woken_at_us;
 
     struct fleet_claim claim;
     uint64_t claimed_at_us;
     unsigned dead_members; /* that it was granted */
     struct engine_op *creators;
-    struct wb_error failure; /* what they are told, if it ends first */
-    bool served;             /* it has been recorded as running */
+    struct wb_error *failure; /* what they are told, if it ends first */
+    bool served;              /* it has been recorded as running */
 
-    struct request_key key;               /* until a write has taken it */
+    struct request_key key;               /* of its create */
     char witness[STORE_INCARNATION_SIZE]; /* see struct store_write */
-    int recorded_state;                   /* the latest that was confirmed, or -1 */
     unsigned writes;                      /* in flight */
-    bool maybe_stored, unrecorded, has_tombstone, forgotten;
+    bool stored, maybe_stored, unrecorded, has_tombstone, forgotten;
     UT_hash_handle hh;
 };
 
@@ -100,6 +113,7 @@ struct engine {
     struct engine_options options;
     struct config *config;
     struct redis *redis;
+    struct checkpoints *checkpoints;
     char incarnation[STORE_INCARNATION_SIZE];
     struct wb_metrics *metrics;
     bool open, stopping;
@@ -122,6 +136,10 @@ struct engine {
     void (*notify)(void *data);
     void *notify_data;
 };
+
+/* engine.c */
+/* Checkpoints may have been let go. */
+void engine_collect(struct engine *engine);
 
 /* pools.c */
 int pools_configure(struct engine *engine, const struct config *config, struct wb_error *err);
@@ -153,42 +171,121 @@ void sandbox_fail(struct sandbox *sandbox, const struct wb_error *why);
  * commands that someone waits for are killed first, so that their output is not lost. */
 void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why);
 void sandbox_detach(struct sandbox *sandbox, const struct wb_error *why);
+void sandbox_leave_pool(struct sandbox *sandbox);
 
 /* watchdog.c */
+/* It takes the sandbox's timer, until that is set for something else. */
 void watchdog_start(struct sandbox *sandbox);
 
 /* warmup.c */
 void warmup_begin(struct pool *pool, struct fleet_claim *claim);
+/* Runs `start` and `ready` in a claimed sandbox, and then `next`, whether or not they succeed. */
+void warmup_again(struct sandbox *sandbox, sandbox_step *next);
 void warmup_end(struct sandbox *sandbox);
 
-/* claim.c */
-void claim_granted(struct session *session, struct sandbox *sandbox, const struct pool *pool);
-void claim_lost_sandbox(struct session *session, const struct wb_error *why);
-void claim_fail(struct session *session, const struct wb_error *why);
+/* create.c */
+/* Takes `record`, which says what is asked for. `first` is the head that it starts from, or NULL.
+ */
+void claim_create(struct engine_op *op, struct session_record *record,
+                  const struct proposal *first);
 void claim_answer(struct session *session);
 /* Its creators get the session that an earlier request made. */
 void claim_redirect(struct session *session, const char *first_id);
+
+/* fork.c */
+void fork_begin(struct engine_op *op);
+
+/* claim.c */
+/* Fits the record to its template as that is now, and fills in the claim's choices. */
+int claim_choose(const struct engine *engine, struct session_record *record,
+                 struct fleet_claim *claim, struct wb_error *err);
+void claim_begin(struct session *session);
+void claim_granted(struct session *session, struct sandbox *sandbox, const struct pool *pool);
+void claim_complete(struct sandbox *sandbox);
+void claim_lost_sandbox(struct session *session, const struct wb_error *why);
+void claim_fail(struct session *session, const struct wb_error *why);
 void claims_reconsider(struct engine *engine);
+
+/* restore.c */
+/* Ends in claim_complete or restore_fail. */
+void restore_begin(struct session *session);
+void restore_fail(struct session *session, const struct wb_error *why);
+void restore_stop(struct session *session);
 
 /* session.c */
 /* Takes the record's contents. */
 struct session *session_new(struct engine *engine, struct session_record *record);
 struct session *session_find(const struct engine *engine, const char *id);
 struct session *session_hold(struct session *session);
+void session_release(struct session *session); /* accepts NULL */
 /* The one place where a session's state changes. `op`, if any, ends once that is recorded. */
 void session_apply(struct session *session, enum session_event event, const char *detail,
                    struct engine_op *op);
+/* Gives up its claim or sandbox, and what depends on that. */
+void session_let_go(struct session *session, const struct wb_error *why);
 /* Drops it from this daemon, with nothing more recorded. Its sandbox is stopped. */
 void session_forget(struct session *session);
-/* Sets the timer and returns the agent's lease, both from `expires_at`. */
-struct lease session_arm(struct session *session);
-int session_explain_end(const struct session_record *record, struct wb_error *err);
+struct surroundings session_surroundings(const struct session *session);
+struct lease session_lease(const struct session *session);
+void session_note_failure(struct session *session, const struct wb_error *why);
+void session_observe(const struct session *session, enum wb_metric metric, uint64_t began_us);
 void op_finish(struct engine_op *op, const struct session_record *record);
+void op_fail(struct engine_op *op, const struct wb_error *why);
+
+/* moves.c */
+/* Follows whatever may matter to the core. The session may be freed by it, unless it is held. */
+void session_advance(struct session *session);
+void session_send_lease(struct session *session, sandbox_step *next);
+
+/* calls.c */
+/* Returns NULL, and sees to it that `op` fails, unless this daemon has the session. */
+struct session *find_or_explain(struct engine *engine, const char *id, struct engine_op *op);
+store_done explain_absence; /* to an engine_op */
+int session_check_live(const struct session *session, struct wb_error *err);
+
+/* use.c */
+void use_begin(struct session *session, struct hold *hold, struct engine_op *op);
+void use_admit(struct session *session);
+void use_turn_away(struct session *session, const struct wb_error *why);
+
+/* save.c */
+/* `op` ends with a save that begins after this. The session's sandbox must be attached. */
+void save_ask(struct session *session, struct engine_op *op);
+void save_begin(struct session *session, enum save_kind kind);
+/* Fails those whose save has not begun. */
+void save_turn_away(struct session *session, const struct wb_error *why);
+/* Fails the save in flight, unless it only awaits its write. */
+void save_abort(struct session *session, const struct wb_error *why);
+/* Whether the save in flight is what the errand asked for, and so will answer it. */
+bool save_serves_request(const struct session *session);
+uint64_t scope_of(const struct wb_policy *policy);
 
 /* persist.c */
-void persist(struct session *session, json_t *on_update, struct engine_op *op);
+/* What goes with one write. Each is optional. */
+struct rider {
+    json_t *event;
+    bool holds_anyway; /* the change does not wait for the write, and an error says so */
+    const struct proposal *proposal;
+    const struct request_key *key;
+    const char *subject;
+};
+
+void persist(struct session *session, const struct rider *rider, struct engine_op *op);
 /* After a break in the store's history, no record can be taken to be there. */
 void persist_all(struct engine *engine);
+
+/* errand.c. These are about the errand whose turn it is. */
+void errand_answer(struct session *session, const struct wb_error *refusal);
+struct head errand_target(const struct session *session);
+/* Adds its name, key and event to its save's write. The caller releases the event. */
+void errand_equip(const struct session *session, struct proposal *proposal, struct rider *rider);
+void errand_saved(struct session *session, const struct wb_error *outcome,
+                  const struct proposal *proposal);
+const json_t *checkpoint_find(const json_t *list, const char *id_or_name, struct wb_error *err);
+
+/* restarts.c */
+int restarts_add(struct session *session, const struct job_spec *spec, struct wb_error *err);
+void restarts_run(struct session *session);
 
 /* tombstone.c */
 void tombstone_place(struct session *session);
@@ -200,6 +297,10 @@ void tombstone_remove(const struct session *session);
 void keys_flush(struct engine *engine);
 
 /* command.c */
+/* On top of the session's env. Its sandbox must be attached. */
+struct channel *command_start(const struct session *session, const struct job_spec *wanted,
+                              const struct view *view, const struct channel_events *events,
+                              void *data);
 void command_finished(struct session *session, const struct job_info *info);
 
 /* adopt.c */

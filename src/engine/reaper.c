@@ -33,6 +33,7 @@ static void on_swept(void *data, const struct store_result *result) {
         if (session && session->writes == 0)
             persist(session, NULL, NULL);
     }
+    engine_collect(engine);
     if (*result->cursor && engine->open)
         reaper_sweep(engine);
 }
@@ -43,13 +44,13 @@ void reaper_sweep(struct engine *engine) {
     for (int i = 0; session && i < SESSIONS_PER_SWEEP; i++, session = session->hh.next) {
         if (session->unrecorded && session->writes == 0)
             persist(session, NULL, NULL);
-        else if (session->recorded_state >= 0)
+        else if (session->stored)
             strings_push(&ids, xstrdup(session->record.id));
     }
     engine->sweep_next = session;
     engine->sweeping = true;
-    store_sweep(engine->redis, clock_unix_ms() - engine->config->keep_ended_ms, &ids, on_swept,
-                engine);
+    uint64_t now = clock_unix_ms();
+    store_sweep(engine->redis, now, now - engine->config->keep_ended_ms, &ids, on_swept, engine);
 }
 
 void reaper_reap(struct sandbox *stray) {

@@ -17,7 +17,9 @@ static bool is_stopped(const struct sandbox *sandbox) {
 
 static void on_timer(void *data) {
     struct sandbox *sandbox = data;
-    sandbox->after_timer(sandbox);
+    sandbox_step *next = sandbox->after_timer;
+    sandbox->after_timer = NULL;
+    next(sandbox);
 }
 
 struct sandbox *sandbox_new(struct site *site, const struct wb_sandbox *ref) {
@@ -29,8 +31,15 @@ struct sandbox *sandbox_new(struct site *site, const struct wb_sandbox *ref) {
     return sandbox;
 }
 
+void sandbox_leave_pool(struct sandbox *sandbox) {
+    if (sandbox->pool)
+        sandbox->pool->sandboxes--;
+    sandbox->pool = NULL;
+}
+
 static void sandbox_free(struct sandbox *sandbox) {
     struct site *site = sandbox->site;
+    sandbox_leave_pool(sandbox);
     if (site->listing)
         strings_push(&site->departed, xstrdup(sandbox->ref.id));
     HASH_DEL(site->engine->sandboxes, sandbox);
@@ -139,6 +148,7 @@ void sandbox_attach(struct sandbox *sandbox, sandbox_step *next) {
 static void on_leased(void *data, const struct channel_result *result) {
     struct sandbox *sandbox = data;
     sandbox->leases--;
+    sandbox->usage = result->usage;
     if (!accept_answer(sandbox, result) || sandbox->leases > 0 || !sandbox->after_lease)
         return;
     sandbox_step *next = sandbox->after_lease;
@@ -168,8 +178,12 @@ void sandbox_fail(struct sandbox *sandbox, const struct wb_error *why) {
         finish_stop(sandbox, why);
     else if (sandbox->member.state != MEMBER_CLAIMED)
         planner_member_failed(sandbox, why);
-    else if (session && session->record.state == STATE_STARTING)
+    else if (session && session->restore)
+        restore_fail(session, why);
+    else if (session && !session_has_sandbox(&session->record))
         claim_lost_sandbox(session, why);
+    else if (session && !session->served)
+        claim_fail(session, why);
     else if (session && sandbox->attached)
         session_apply(session, EVENT_SANDBOX_DIED, why->message, NULL);
     else

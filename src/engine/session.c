@@ -3,17 +3,14 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "engine/private.h"
+#include "loop/json.h"
 #include "loop/log.h"
 
 /* The agent's deadline is the backstop, so it comes a little after the daemon's. */
 #define BACKSTOP_MS (LAST_WORDS_MS + 50)
 
-static void on_expiry(void *data) {
-    struct session *session = session_hold(data);
-    session_apply(session, EVENT_CLOCK, NULL, NULL);
-    if (session->record.state != STATE_ENDED) /* the timer's clock is not the wall's */
-        (void)session_arm(session);
-    session_release(session);
+static void on_timer(void *session) {
+    session_advance(session);
 }
 
 struct session *session_new(struct engine *engine, struct session_record *record) {
@@ -22,8 +19,7 @@ struct session *session_new(struct engine *engine, struct session_record *record
     *record = (struct session_record){ 0 };
     session->engine = engine;
     session->references = 1;
-    session->recorded_state = -1;
-    session->expiry = timer_new(engine->options.loop, on_expiry, session);
+    session->timer = timer_new(engine->options.loop, on_timer, session);
     HASH_ADD_STR(engine->sessions, record.id, session);
     return session;
 }
@@ -42,8 +38,9 @@ struct session *session_hold(struct session *session) {
 void session_release(struct session *session) {
     if (!session || --session->references > 0)
         return;
-    timer_free(session->expiry);
+    timer_free(session->timer);
     session_record_done(&session->record);
+    free(session->failure);
     free(session);
 }
 
@@ -51,33 +48,68 @@ const struct session_record *session_record(const struct session *session) {
     return &session->record;
 }
 
-struct lease session_arm(struct session *session) {
-    uint64_t left_ms = clock_until(clock_unix_ms(), session->record.expires_at);
-    timer_set(session->expiry, left_ms);
-    return (
-        struct lease){ .claimed = true, .freeze_in_ms = NEVER, .end_in_ms = left_ms + BACKSTOP_MS };
+struct surroundings session_surroundings(const struct session *session) {
+    return (struct surroundings){
+        .unix_ms = clock_unix_ms(),
+        .steady_ms = clock_steady_ms(),
+        .store_up = redis_is_up(session->engine->redis),
+        .attached = session->sandbox && session->sandbox->attached,
+        .write = session->writes > 0   ? WRITE_IN_FLIGHT
+                 : session->unrecorded ? WRITE_FAILED
+                                       : WRITE_CONFIRMED,
+    };
 }
 
-int session_explain_end(const struct session_record *record, struct wb_error *err) {
-    return wb_fail(err, WB_ENDED, "the session has ended: %s",
-                   end_reason_names[record->end_reason]);
+struct lease session_lease(const struct session *session) {
+    uint64_t left_ms = clock_until(clock_unix_ms(), session->record.expires_at);
+    return (struct lease){ .claimed = true,
+                           .freeze_in_ms = session->life.frozen ? 0 : NEVER,
+                           .end_in_ms = left_ms + BACKSTOP_MS };
+}
+
+void session_note_failure(struct session *session, const struct wb_error *why) {
+    if (!session->failure)
+        session->failure = NEW(struct wb_error);
+    *session->failure = *why;
+}
+
+void session_observe(const struct session *session, enum wb_metric metric, uint64_t began_us) {
+    wb_metrics_observe(session->engine->metrics, metric,
+                       WB_LABELS(session->record.template, session->record.provider),
+                       (double)(clock_steady_us() - began_us) / 1e6);
 }
 
 void op_finish(struct engine_op *op, const struct session_record *record) {
     op->done(op, op->error.code ? NULL : record);
 }
 
-static void release_resources(struct session *session, unsigned effects) {
-    struct engine *engine = session->engine;
-    if (effects & EFFECT_WITHDRAW) {
-        fleet_withdraw(&engine->fleet, &session->claim);
-        planner_wake(engine);
+void op_fail(struct engine_op *op, const struct wb_error *why) {
+    op->error = *why;
+    op_finish(op, NULL);
+}
+
+void session_let_go(struct session *session, const struct wb_error *why) {
+    fleet_withdraw(&session->engine->fleet, &session->claim);
+    planner_wake(session->engine);
+    restore_stop(session);
+    if (session->sandbox)
+        sandbox_stop(session->sandbox, why);
+    save_turn_away(session, why);
+}
+
+static void release(struct session *session, const char *detail) {
+    struct session_record *record = &session->record;
+    struct wb_error why;
+    if (record->state == STATE_ENDED) {
+        session_explain_end(record, &why);
+        save_abort(session, &why);
+    } else {
+        wb_fail(&why, WB_GONE, "the sandbox is gone: %s",
+                detail ? detail : "the session was hibernated or rolled back");
+        free(record->save_error); /* what was not saved has gone with it */
+        record->save_error = NULL;
     }
-    if (effects & EFFECT_DESTROY && session->sandbox) {
-        struct wb_error why;
-        session_explain_end(&session->record, &why);
-        sandbox_stop(session->sandbox, &why);
-    }
+    session_let_go(session, &why);
 }
 
 void session_forget(struct session *session) {
@@ -88,10 +120,23 @@ void session_forget(struct session *session) {
     if (engine->sweep_next == session)
         engine->sweep_next = session->hh.next;
     HASH_DEL(engine->sessions, session);
-    timer_set(session->expiry, NEVER);
-    release_resources(session, session_step(&session->record, EVENT_RECORD_LOST, clock_unix_ms()));
+    struct surroundings around = session_surroundings(session);
+    if (life_step(&session->life, &session->record, EVENT_RECORD_LOST, &around))
+        release(session, NULL);
     claim_answer(session);
+    session_advance(session);
     session_release(session);
+}
+
+static void note_crash(struct session *session, const char *detail) {
+    const struct session_record *record = &session->record;
+    struct engine *engine = session->engine;
+    log_warn("a session's sandbox died", "session", record->id, "detail", detail);
+    wb_metrics_add(engine->metrics, WB_METRIC_CRASHES, WB_LABELS(record->provider), 1);
+    events_announce(engine,
+                    event_new("session.crashed", record,
+                              json_pack("{sI so}", "generation", (json_int_t)record->generation,
+                                        "detail", json_text(detail))));
 }
 
 static void note_end(struct session *session, const char *detail) {
@@ -99,38 +144,71 @@ static void note_end(struct session *session, const char *detail) {
     struct wb_metrics *metrics = session->engine->metrics;
     free(record->end_detail);
     record->end_detail = detail && record->end_reason != END_EXPIRED ? xstrdup(detail) : NULL;
-    timer_set(session->expiry, NEVER);
     if (record->version == 0)
         return;
     const char *reason = end_reason_names[record->end_reason];
     log_info("session ended", "session", record->id, "reason", reason, "detail",
              record->end_detail);
     wb_metrics_add(metrics, WB_METRIC_SESSIONS_ENDED, WB_LABELS(reason), 1);
-    if (record->end_reason == END_CRASHED)
-        wb_metrics_add(metrics, WB_METRIC_CRASHES, WB_LABELS(record->provider), 1);
     if (record->end_reason == END_ORPHANED)
         wb_metrics_add(metrics, WB_METRIC_ORPHANS_REAPED, WB_LABELS(record->provider), 1);
     if (record->end_reason == END_EXPIRED)
         session_count_cap_hit(session, WB_CAP_LIFETIME);
-    events_flush(session->engine); /* its commands' events come before that of its end */
+}
+
+static void note_change(struct session *session, enum session_state before,
+                        enum session_event event, const char *detail) {
+    const struct session_record *record = &session->record;
+    if (event == EVENT_SANDBOX_DIED && record->end_reason != END_EXPIRED)
+        note_crash(session, detail);
+    if (record->state == STATE_ENDED)
+        note_end(session, detail);
+    else if (before != STATE_STARTING)
+        log_info("session changed state", "session", record->id, "state",
+                 session_state_names[record->state], "detail", detail);
+
+    if (event == EVENT_WAKE)
+        session->woken_at_us = clock_steady_us();
+    else if (event != EVENT_SANDBOX_READY)
+        session->woken_at_us = 0;
+    if (record->state == STATE_RESTORING && before != STATE_RESTORING)
+        session->claimed_at_us = clock_steady_us();
+    if (record->state == STATE_RUNNING && before == STATE_RESTORING)
+        session_observe(session, WB_METRIC_RESTORE_SECONDS, session->claimed_at_us);
+}
+
+static void record_change(struct session *session, enum session_state before,
+                          struct engine_op *op) {
+    /* One that ends before its first write was never known to anyone but its creator. */
+    if (session->record.state == STATE_ENDED && session->record.version == 0) {
+        session_forget(session);
+        if (op)
+            op_finish(op, &session->record);
+        return;
+    }
+    if (before != STATE_STARTING)
+        events_flush(session->engine); /* those of its commands come first */
+    persist(session, NULL, op);
 }
 
 void session_apply(struct session *session, enum session_event event, const char *detail,
                    struct engine_op *op) {
     struct session_record *record = &session_hold(session)->record;
-    unsigned effects = session_step(record, event, clock_unix_ms());
-    bool ended = effects && record->state == STATE_ENDED;
-    if (ended)
-        note_end(session, detail);
-    release_resources(session, effects);
-
-    /* One that ends before its first write was never known to anyone but its creator. */
-    bool unknown = ended && record->version == 0;
-    if (unknown)
-        session_forget(session);
-    if (effects & EFFECT_RECORD && !unknown)
-        persist(session, NULL, op);
+    struct surroundings around = session_surroundings(session);
+    enum session_state before = record->state;
+    session->changing++;
+    unsigned effects = life_step(&session->life, record, event, &around);
+    if (effects)
+        note_change(session, before, event, detail);
+    if (effects & EFFECT_RELEASE)
+        release(session, detail);
+    if (effects & EFFECT_RECORD)
+        record_change(session, before, op);
     else if (op)
         op_finish(op, record);
+    if (effects && event == EVENT_SANDBOX_READY && record->state == STATE_RUNNING)
+        restarts_run(session);
+    session->changing--;
+    session_advance(session);
     session_release(session);
 }

@@ -42,6 +42,7 @@ static void derive_pool(struct wb_metrics *metrics, const struct pool *pool) {
     wb_metrics_add(metrics, WB_METRIC_POOL_DEGRADED, labels, stock->degraded);
     wb_metrics_add(metrics, WB_METRIC_SANDBOX_STARTS, labels, 0);
     wb_metrics_add(metrics, WB_METRIC_START_FAILURES, labels, 0);
+    wb_metrics_add(metrics, WB_METRIC_SAVE_FAILURES, labels, 0);
     for (int state = 0; state < STATE_ENDED; state++)
         wb_metrics_add(metrics, WB_METRIC_SESSIONS,
                        WB_LABELS(template, provider, session_state_names[state]), 0);
@@ -62,6 +63,9 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
         wb_metrics_clear(metrics, gauge);
     wb_metrics_add(metrics, WB_METRIC_REDIS_UP, NULL, redis_is_up(engine->redis));
     wb_metrics_add(metrics, WB_METRIC_CLAIMS_WAITING, NULL, (double)engine->fleet.queue_length);
+    struct checkpoints_usage store = checkpoints_usage(engine->checkpoints);
+    wb_metrics_add(metrics, WB_METRIC_STORE_BYTES, NULL, (double)store.bytes);
+    wb_metrics_add(metrics, WB_METRIC_STORE_MAX_BYTES, NULL, (double)store.max_bytes);
     for (int reason = END_NONE + 1; reason < END_COUNT; reason++)
         wb_metrics_add(metrics, WB_METRIC_SESSIONS_ENDED, WB_LABELS(end_reason_names[reason]), 0);
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
@@ -74,13 +78,16 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
     DL_FOREACH(engine->fleet.pools, stock)
         if (!pool_of(stock)->retired)
             derive_pool(metrics, pool_of(stock));
+    size_t unsaved = 0;
     for (const struct session *session = engine->sessions; session; session = session->hh.next) {
         const struct session_record *record = &session->record;
-        if (record->state != STATE_ENDED)
-            wb_metrics_add(
-                metrics, WB_METRIC_SESSIONS,
-                WB_LABELS(record->template, record->provider, session_state_names[record->state]),
-                1);
+        if (record->state == STATE_ENDED)
+            continue;
+        unsaved += record->save_error != NULL;
+        wb_metrics_add(
+            metrics, WB_METRIC_SESSIONS,
+            WB_LABELS(record->template, record->provider, session_state_names[record->state]), 1);
     }
+    wb_metrics_add(metrics, WB_METRIC_UNSAVED_SESSIONS, NULL, (double)unsaved);
     wb_metrics_render(metrics, out);
 }

@@ -8,9 +8,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engine/private.h"
+#include "loop/json.h"
+#include "loop/log.h"
 
 /* A member whose daemon hangs ends by itself after this long. */
 #define MEMBER_LEASE_MS (10 * MINUTE_MS)
+#define FIRST_JOB_AFTER_RESTORE (UINT64_C(1) << 32)
 #define SETTLE_MS 250
 #define SHOWN_OUTPUT 240
 
@@ -25,12 +28,9 @@ struct warmup {
     uint64_t last_job;
     struct hook start, ready;
     struct timer *pause;
-    struct wb_error not_ready; /* why the latest probe failed */
+    struct wb_error not_ready;   /* why the latest probe failed */
+    sandbox_step *after_restore; /* NULL for a pool member */
 };
-
-static struct pool *pool_for(const struct sandbox *sandbox) {
-    return pool_of(sandbox->member.pool);
-}
 
 static uint64_t elapsed_us(const struct sandbox *sandbox) {
     return clock_steady_us() - sandbox->warmup->began_us;
@@ -59,7 +59,7 @@ static void hook_run(struct hook *hook, const char *script, const struct channel
                              .timeout_ms = NEVER,
                              .output_limit = KIB,
                              .argv = (const char *[]){ script, NULL },
-                             .env = (const char *const *)pool_for(sandbox)->env.items };
+                             .env = (const char *const *)sandbox->pool->env.items };
     hook->channel =
         link_start(sandbox->link, &spec, &(struct view){ .mode = VIEW_AT_EXIT }, events, hook);
 }
@@ -88,8 +88,26 @@ static void renew_lease(struct sandbox *sandbox) {
     sandbox_after(sandbox, MEMBER_LEASE_MS / 2, renew_lease);
 }
 
+/* A session whose own files make `start` fail must not be locked out of them. */
+static void fail(struct sandbox *sandbox, const struct wb_error *why) {
+    if (!sandbox->warmup->after_restore) {
+        sandbox_fail(sandbox, why);
+        return;
+    }
+    const struct session_record *record = &sandbox->session->record;
+    log_warn("`start` failed after a restore", "session", record->id);
+    events_announce(
+        sandbox->site->engine,
+        event_new("restart.failed", record, json_pack("{so}", "error", json_text(why->message))));
+    sandbox->warmup->after_restore(sandbox);
+}
+
 static void become_ready(struct sandbox *sandbox) {
-    const struct pool *pool = pool_for(sandbox);
+    const struct pool *pool = sandbox->pool;
+    if (sandbox->warmup->after_restore) {
+        sandbox->warmup->after_restore(sandbox);
+        return;
+    }
     wb_metrics_observe(sandbox->site->engine->metrics, WB_METRIC_COLD_START_SECONDS,
                        WB_LABELS(pool->template, pool->site->name),
                        (double)elapsed_us(sandbox) / 1e6);
@@ -110,7 +128,7 @@ static void on_probed(void *data, const struct channel_result *result) {
 static void probe(void *data) {
     static const struct channel_events events = { .output = on_hook_output, .done = on_probed };
     struct sandbox *sandbox = data;
-    const char *ready = pool_for(sandbox)->ready;
+    const char *ready = sandbox->pool->ready;
     if (ready)
         hook_run(&sandbox->warmup->ready, ready, &events);
     else
@@ -123,9 +141,9 @@ static void on_start_ended(void *data, const struct channel_result *result) {
     struct sandbox *sandbox = hook->sandbox;
     struct wb_error why;
     if (hook_verdict(hook, "start", result, &why) < 0) {
-        pool_for(sandbox)->start_failed_after_ms = result->job.duration_us / 1000;
-        sandbox_fail(sandbox, &why);
-    } else if (sandbox->member.state == MEMBER_STARTING && !sandbox->warmup->ready.channel) {
+        sandbox->pool->start_failed_after_ms = result->job.duration_us / 1000;
+        fail(sandbox, &why);
+    } else if (sandbox->member.state != MEMBER_READY && !sandbox->warmup->ready.channel) {
         timer_set(sandbox->warmup->pause, 0);
     }
 }
@@ -140,8 +158,8 @@ static uint64_t settling_ms(const struct pool *pool) {
 static void run_start(struct sandbox *sandbox) {
     static const struct channel_events events = { .output = on_hook_output,
                                                   .done = on_start_ended };
-    const struct pool *pool = pool_for(sandbox);
-    if (pool->start || pool->ready) {
+    const struct pool *pool = sandbox->pool;
+    if ((pool->start || pool->ready) && !sandbox->session) {
         struct lease lease = { .freeze_in_ms = NEVER,
                                .end_in_ms = pool->start_timeout_ms + MEMBER_LEASE_MS };
         sandbox_lease(sandbox, &lease, NULL);
@@ -162,9 +180,27 @@ static void time_out(struct sandbox *sandbox) {
     const struct wb_error *cause = &sandbox->warmup->not_ready;
     struct wb_error why;
     wb_fail(&why, WB_START_FAILED, "not ready within start_timeout (%s)%s%s",
-            unit_format(WB_UNIT_MS, pool_for(sandbox)->start_timeout_ms).text,
-            cause->code ? ": " : "", cause->message);
-    sandbox_fail(sandbox, &why);
+            unit_format(WB_UNIT_MS, sandbox->pool->start_timeout_ms).text, cause->code ? ": " : "",
+            cause->message);
+    fail(sandbox, &why);
+}
+
+static void warmup_new(struct sandbox *sandbox) {
+    sandbox->warmup = NEW(struct warmup);
+    *sandbox->warmup = (struct warmup){
+        .began_us = clock_steady_us(),
+        .start.sandbox = sandbox,
+        .ready.sandbox = sandbox,
+        .pause = timer_new(sandbox->site->engine->options.loop, probe, sandbox),
+    };
+    sandbox_after(sandbox, sandbox->pool->start_timeout_ms, time_out);
+}
+
+void warmup_again(struct sandbox *sandbox, sandbox_step *next) {
+    warmup_new(sandbox);
+    sandbox->warmup->after_restore = next;
+    sandbox->warmup->last_job = FIRST_JOB_AFTER_RESTORE;
+    run_start(sandbox);
 }
 
 void warmup_begin(struct pool *pool, struct fleet_claim *claim) {
@@ -176,15 +212,12 @@ void warmup_begin(struct pool *pool, struct fleet_claim *claim) {
     (void)snprintf(ref.id, sizeof ref.id, SANDBOX_ID_PREFIX "%s%s", engine->incarnation, unique);
 
     struct sandbox *sandbox = sandbox_new(pool->site, &ref);
-    sandbox->warmup = NEW(struct warmup);
-    *sandbox->warmup = (struct warmup){ .began_us = clock_steady_us(),
-                                        .start.sandbox = sandbox,
-                                        .ready.sandbox = sandbox,
-                                        .pause = timer_new(engine->options.loop, probe, sandbox) };
+    sandbox->pool = pool;
+    pool->sandboxes++;
+    warmup_new(sandbox);
     fleet_started(&engine->fleet, &sandbox->member, &pool->stock, claim);
     wb_metrics_add(engine->metrics, WB_METRIC_SANDBOX_STARTS,
                    WB_LABELS(pool->template, pool->site->name), 1);
-    sandbox_after(sandbox, pool->start_timeout_ms, time_out);
     provider->vtable->create(provider, sandbox_op(sandbox, attach), &sandbox->ref, &pool->spec);
 }
 

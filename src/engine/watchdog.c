@@ -8,13 +8,13 @@
 
 static void tick(struct sandbox *sandbox) {
     sandbox->silent_ticks = sandbox->leases > 0 ? sandbox->silent_ticks + 1 : 0;
-    sandbox->watched = link_is_busy(sandbox->link);
+    bool awaited = link_is_busy(sandbox->link);
     if (sandbox->silent_ticks == MAX_SILENT_TICKS) {
         struct wb_error why;
         wb_fail(&why, WB_GONE, "the sandbox's agent has stopped answering");
         sandbox_fail(sandbox, &why);
-    } else if (sandbox->watched) {
-        struct lease lease = session_arm(sandbox->session);
+    } else if (awaited) {
+        struct lease lease = session_lease(sandbox->session);
         if (sandbox->leases == 0)
             sandbox_lease(sandbox, &lease, NULL);
         sandbox_after(sandbox, INTERVAL_MS, tick);
@@ -22,7 +22,6 @@ static void tick(struct sandbox *sandbox) {
 }
 
 void watchdog_start(struct sandbox *sandbox) {
-    if (!sandbox->watched)
+    if (sandbox->after_timer != tick)
         sandbox_after(sandbox, INTERVAL_MS, tick);
-    sandbox->watched = true;
 }

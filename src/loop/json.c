@@ -49,3 +49,20 @@ struct strings json_to_pairs(json_t *object) {
             strings_push(&pairs, xasprintf("%s=%s", name, json_string_value(value)));
     return pairs;
 }
+
+json_t *json_of_strings(const struct strings *list) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_bytes(list->items[i], strlen(list->items[i])));
+    return array;
+}
+
+struct strings json_to_strings(const json_t *array) {
+    struct strings list = { 0 };
+    size_t i;
+    const json_t *value;
+    json_array_foreach(array, i, value)
+        if (json_is_string(value))
+            strings_push(&list, xstrdup(json_string_value(value)));
+    return list;
+}

@@ -19,3 +19,6 @@ void json_append(struct buffer *out, const json_t *value);
 /* Between a list of "name=value" and an object of strings. The second skips other values. */
 json_t *json_of_pairs(const struct strings *pairs);
 struct strings json_to_pairs(json_t *object);
+/* The same for a list and an array. */
+json_t *json_of_strings(const struct strings *list);
+struct strings json_to_strings(const json_t *array);

@@ -1,32 +1,40 @@
 #include "store/record.h"
 
 #include <stddef.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "loop/json.h"
 
-enum field_type { TEXT, NUMBER, FLAG, LIMITS };
+/* A NUMBER of NEVER is stored as -1. */
+enum field_type { TEXT, NUMBER, FLAG, OWNED_TEXT, PAIRS, LIST, LIMITS, SAVE_WHEN };
 
-#define FIELD(type, name, member)                                                                  \
-    {                                                                                              \
-        type, name, offsetof(struct session_record, member),                                       \
-            sizeof(((struct session_record *)NULL)->member)                                        \
-    }
-
-static const struct field {
+struct field {
     enum field_type type;
     const char *name;
     size_t offset, size;
-} fields[] = {
+};
+
+#define FIELD_OF(owner, type, name, member)                                                        \
+    { type, name, offsetof(owner, member), sizeof(((owner *)NULL)->member) }
+#define FIELD(...) FIELD_OF(struct session_record, __VA_ARGS__)
+#define POLICY_FIELD(...) FIELD_OF(struct wb_policy, __VA_ARGS__)
+#define HEAD_FIELD(...) FIELD_OF(struct head, __VA_ARGS__)
+
+static const struct field record_fields[] = {
     FIELD(TEXT, "id", id),
     FIELD(NUMBER, "version", version),
     FIELD(TEXT, "node", node),
     FIELD(NUMBER, "epoch", epoch),
     FIELD(TEXT, "tenant", tenant),
+    FIELD(TEXT, "forked_from", forked_from),
     FIELD(TEXT, "template", template),
     FIELD(FLAG, "provider_pinned", provider_pinned),
+    FIELD(PAIRS, "labels", labels),
     FIELD(LIMITS, "requested", requested),
+    FIELD(NUMBER, "policy_given", requested_policy.given),
     FIELD(TEXT, "digest", digest),
     FIELD(TEXT, "provider", provider),
     FIELD(LIMITS, "limits", limits),
@@ -35,9 +43,43 @@ static const struct field {
     FIELD(NUMBER, "generation", generation),
     FIELD(TEXT, "sandbox", sandbox.id),
     FIELD(TEXT, "handle", sandbox.handle),
+    FIELD(OWNED_TEXT, "save_error", save_error),
     FIELD(NUMBER, "created_at", created_at),
     FIELD(NUMBER, "expires_at", expires_at),
     FIELD(NUMBER, "ended_at", ended_at),
+    FIELD(NUMBER, "active_at", active_at),
+    FIELD(NUMBER, "warned_for", warned_for),
+    FIELD(NUMBER, "retained_until", retained_until),
+    FIELD(OWNED_TEXT, "end_detail", end_detail),
+    { 0 },
+};
+
+static const struct field env_fields[] = {
+    FIELD(PAIRS, "template", template_env),
+    FIELD(PAIRS, "session", env),
+    FIELD(LIST, "restarts", restarts),
+    { 0 },
+};
+
+static const struct field policy_fields[] = {
+    POLICY_FIELD(NUMBER, "suspend", suspend_ms),
+    POLICY_FIELD(NUMBER, "hibernate", hibernate_ms),
+    POLICY_FIELD(SAVE_WHEN, "when", when),
+    POLICY_FIELD(NUMBER, "keep", keep),
+    POLICY_FIELD(NUMBER, "retain", retain_ms),
+    POLICY_FIELD(LIST, "exclude", exclude),
+    { 0 },
+};
+
+static const struct field head_fields[] = {
+    HEAD_FIELD(TEXT, "id", id),
+    HEAD_FIELD(TEXT, "root", tree.root),
+    HEAD_FIELD(NUMBER, "files", tree.files),
+    HEAD_FIELD(NUMBER, "bytes", tree.bytes),
+    HEAD_FIELD(NUMBER, "mark", mark),
+    HEAD_FIELD(NUMBER, "scope", scope),
+    HEAD_FIELD(NUMBER, "serial", serial),
+    { 0 },
 };
 
 static json_t *encode_limits(const struct wb_limits *limits) {
@@ -49,33 +91,60 @@ static json_t *encode_limits(const struct wb_limits *limits) {
     return object;
 }
 
-static json_t *encode_field(const struct field *field, const void *value) {
-    switch (field->type) {
+static json_t *encode_field(enum field_type type, const void *value) {
+    switch (type) {
     case TEXT:
-        return json_text(value);
+        return json_bytes(value, strlen(value));
     case NUMBER:
         return json_integer((json_int_t) * (const uint64_t *)value);
     case FLAG:
         return json_boolean(*(const bool *)value);
+    case OWNED_TEXT:
+        return json_text(*(char *const *)value);
+    case PAIRS:
+        return json_of_pairs(value);
+    case LIST:
+        return json_of_strings(value);
+    case SAVE_WHEN:
+        return json_string(wb_save_when_names[*(const enum wb_save_when *)value]);
     default:
         return encode_limits(value);
     }
 }
 
-json_t *record_encode(const struct session_record *record) {
-    json_t *object = json_pack("{ss so so so si}", "state", session_state_names[record->state],
-                               "end_reason", json_text(end_reason_names[record->end_reason]),
-                               "end_detail", json_text(record->end_detail), "labels",
-                               json_of_pairs(&record->labels), "pid", record->sandbox.pid);
-    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
+static json_t *encode(const struct field *fields, const void *owner) {
+    json_t *object = json_object();
+    for (const struct field *field = fields; field->name; field++)
         json_object_set_new(object, field->name,
-                            encode_field(field, (const char *)record + field->offset));
+                            encode_field(field->type, (const char *)owner + field->offset));
+    return object;
+}
+
+json_t *record_encode(const struct session_record *record) {
+    json_t *object = encode(record_fields, record);
+    json_object_update_new(
+        object, json_pack("{ss so si so}", "state", session_state_names[record->state],
+                          "end_reason", json_text(end_reason_names[record->end_reason]), "pid",
+                          record->sandbox.pid, "policy", encode(policy_fields, &record->policy)));
+    if (record->requested_policy.given)
+        json_object_set_new(object, "requested_policy",
+                            encode(policy_fields, &record->requested_policy.values));
     return object;
 }
 
 json_t *record_encode_env(const struct session_record *record) {
-    return json_pack("{so so}", "template", json_of_pairs(&record->template_env), "session",
-                     json_of_pairs(&record->env));
+    return encode(env_fields, record);
+}
+
+json_t *head_encode(const struct head *head) {
+    return encode(head_fields, head);
+}
+
+json_t *proposal_encode(const struct proposal *proposal) {
+    json_t *entry = head_encode(&proposal->head);
+    json_object_update_new(entry, json_pack("{ss* sI}", "name", proposal->name, "created_at",
+                                            (json_int_t)proposal->created_at));
+    return entry;
 }
 
 json_t *record_indexes(const struct session_record *record) {
@@ -93,7 +162,7 @@ static const char *text_of(const json_t *value) {
     return json_is_string(value) ? json_string_value(value) : "";
 }
 
-static void decode_field(const struct field *field, void *value, const json_t *stored) {
+static void decode_field(const struct field *field, void *value, json_t *stored) {
     switch (field->type) {
     case TEXT:
         text_copy(value, field->size, text_of(stored));
@@ -104,6 +173,20 @@ static void decode_field(const struct field *field, void *value, const json_t *s
     case FLAG:
         *(bool *)value = json_is_true(stored);
         break;
+    case OWNED_TEXT:
+        *(char **)value = json_is_string(stored) ? xstrdup(text_of(stored)) : NULL;
+        break;
+    case PAIRS:
+        *(struct strings *)value = json_to_pairs(stored);
+        break;
+    case LIST:
+        *(struct strings *)value = json_to_strings(stored);
+        break;
+    case SAVE_WHEN: {
+        int when = text_index(text_of(stored), wb_save_when_names);
+        *(enum wb_save_when *)value = when < 0 ? WB_SAVE_NEVER : (enum wb_save_when)when;
+        break;
+    }
     case LIMITS:
         for (int cap = 0; cap < WB_CAP_COUNT; cap++)
             ((struct wb_limits *)value)->of[cap] =
@@ -111,23 +194,40 @@ static void decode_field(const struct field *field, void *value, const json_t *s
     }
 }
 
-int record_decode(struct session_record *record, const char *text, const char *env_text) {
-    json_auto_t *object = json_loads(text, 0, NULL);
-    json_auto_t *env = json_loads(env_text, 0, NULL);
+static void decode(const struct field *fields, void *owner, const json_t *object) {
+    for (const struct field *field = fields; field->name; field++)
+        decode_field(field, (char *)owner + field->offset, json_object_get(object, field->name));
+}
+
+struct head head_decode(const json_t *object) {
+    struct head head = { 0 };
+    decode(head_fields, &head, object);
+    return head;
+}
+
+int record_decode(struct session_record *record, const char *const texts[3]) {
+    json_auto_t *object = json_loads(texts[0], 0, NULL);
+    json_auto_t *env = json_loads(texts[1], 0, NULL);
+    json_auto_t *head = json_loads(texts[2], 0, NULL);
+    const json_t *policy = json_object_get(object, "policy");
     int state = text_index(text_of(json_object_get(object, "state")), session_state_names);
     int reason = text_index(text_of(json_object_get(object, "end_reason")), end_reason_names);
-    if (state < 0 || reason < 0 || !env)
+    if (state < 0 || reason < 0 || !env || (*texts[2] && !head))
         return -1;
     *record = (struct session_record){
         .state = (enum session_state)state,
         .end_reason = (enum end_reason)reason,
-        .end_detail = xstrdup(text_of(json_object_get(object, "end_detail"))),
-        .labels = json_to_pairs(json_object_get(object, "labels")),
-        .template_env = json_to_pairs(json_object_get(env, "template")),
-        .env = json_to_pairs(json_object_get(env, "session")),
         .sandbox.pid = (pid_t)json_integer_value(json_object_get(object, "pid")),
+        .head = head_decode(head),
     };
-    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
-        decode_field(field, (char *)record + field->offset, json_object_get(object, field->name));
+    decode(record_fields, record, object);
+    decode(env_fields, record, env);
+    decode(policy_fields, &record->policy, policy);
+    decode(policy_fields, &record->requested_policy.values,
+           json_object_get(object, "requested_policy"));
+    if (!policy) /* its agent knows nothing of checkpoints */
+        record->policy.suspend_ms = record->policy.hibernate_ms = NEVER;
+    if (!head) /* discarded */
+        record->retained_until = 0;
     return 0;
 }

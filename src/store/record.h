@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "core/session.h"
+#include "store/store.h"
 
 json_t *record_encode(const struct session_record *record);
 /* Apart from the rest, since it can be large and a list has no use for it. */
@@ -11,5 +11,11 @@ json_t *record_encode_env(const struct session_record *record);
 /* The names of the indexes that the session belongs in. */
 json_t *record_indexes(const struct session_record *record);
 
-/* On failure there is nothing to release. */
-int record_decode(struct session_record *record, const char *text, const char *env_text);
+/* `texts` holds the record, its env and its head. On failure there is nothing to release. */
+int record_decode(struct session_record *record, const char *const texts[3]);
+
+json_t *head_encode(const struct head *head);
+/* As the entry in a list of checkpoints that it would become. */
+json_t *proposal_encode(const struct proposal *proposal);
+/* Of a head, or of an entry in a list of checkpoints. */
+struct head head_decode(const json_t *object);

@@ -27,6 +27,8 @@ static void on_reply(void *data, const struct redis_reply *reply) {
         session_record_done(&result.records[i]);
     free(result.records);
     json_decref(result.events);
+    json_decref(result.checkpoints);
+    free((void *)result.head);
 }
 
 static void run(struct redis *redis, enum script script, const struct strings *arguments,
@@ -65,9 +67,32 @@ static void read_verdict(const struct store_call *call, const struct redis_reply
                 "this Idempotency-Key was used for a different request");
 }
 
+static void read_written(const struct store_call *call, const struct redis_reply *reply,
+                         struct store_result *result) {
+    read_verdict(call, reply, result);
+    if (!text_equal(reply->values[0], "saved") || reply->count < 3)
+        return;
+    json_auto_t *stored = json_loads(reply->values[1], 0, NULL);
+    struct head *head = NEW(struct head);
+    *head = head_decode(stored);
+    result->head = head;
+    result->head_lost = text_equal(reply->values[2], "lost");
+}
+
+static void add_head(struct strings *arguments, const struct store_write *write) {
+    const struct proposal *proposal = write->proposal;
+    json_auto_t *encoded = proposal ? proposal_encode(proposal) : head_encode(&write->record->head);
+    if (proposal)
+        json_object_set_new(encoded, "serial", json_integer((json_int_t)write->record->version));
+    add_json(arguments, encoded);
+    add_text(arguments, !proposal ? "" : proposal->is_earlier ? "earlier" : "new");
+    add_number(arguments, write->record->policy.keep);
+}
+
 void store_save(struct redis *redis, const struct store_write *write, store_done *done,
                 void *data) {
     const struct session_record *record = write->record;
+    struct request_key key = write->key ? *write->key : (struct request_key){ 0 };
     json_auto_t *encoded = record_encode(record);
     json_auto_t *env = record_encode_env(record);
     json_auto_t *indexes = record_indexes(record);
@@ -75,20 +100,23 @@ void store_save(struct redis *redis, const struct store_write *write, store_done
     add_text(&arguments, record->id);
     add_number(&arguments, record->version);
     add_text(&arguments, record->node);
+    add_text(&arguments, record->tenant);
     add_text(&arguments, session_state_names[record->state]);
     add_text(&arguments, end_reason_names[record->end_reason]);
     add_number(&arguments, record->ended_at);
+    add_number(&arguments, record->retained_until);
     add_json(&arguments, encoded);
     add_json(&arguments, env);
     add_json(&arguments, indexes);
     add_text(&arguments, write->witness);
-    add_text(&arguments, write->key->hash);
-    add_text(&arguments, write->key->fingerprint);
+    add_head(&arguments, write);
+    add_text(&arguments, key.hash);
+    add_text(&arguments, key.fingerprint);
+    add_text(&arguments, write->subject ? write->subject : "");
     add_json(&arguments, write->on_create);
     add_json(&arguments, write->on_change);
     add_json(&arguments, write->on_update);
-    run(redis, SCRIPT_SAVE, &arguments,
-        (struct store_call){ read_verdict, done, data, *write->key });
+    run(redis, SCRIPT_SAVE, &arguments, (struct store_call){ read_written, done, data, key });
 }
 
 void store_key(struct redis *redis, enum key_action action, const struct request_key *key,
@@ -106,21 +134,53 @@ static void read_records(const struct store_call *call, const struct redis_reply
                          struct store_result *result) {
     (void)call;
     result->cursor = reply->values[0];
-    result->records = xcalloc(reply->count / 2, sizeof *result->records);
-    for (const char *const *pair = reply->values + 1; pair + 1 < reply->values + reply->count;
-         pair += 2) {
-        if (record_decode(&result->records[result->count], pair[0], pair[1]) == 0)
+    result->records = xcalloc(reply->count / 3, sizeof *result->records);
+    for (size_t at = 1; at + 2 < reply->count; at += 3) {
+        if (record_decode(&result->records[result->count], reply->values + at) == 0)
             result->count++;
         else
-            log_error("a session's record is unreadable", "record", pair[0]);
+            log_error("a session's record is unreadable", "record", reply->values[at]);
     }
 }
 
-void store_get(struct redis *redis, const char *id, store_done *done, void *data) {
+void store_get(struct redis *redis, const char *id, bool with_env, store_done *done, void *data) {
     AUTO_STRINGS struct strings arguments = { 0 };
     add_text(&arguments, id);
+    add_text(&arguments, with_env ? "env" : "");
     run(redis, SCRIPT_GET, &arguments,
         (struct store_call){ .read = read_records, .done = done, .data = data });
+}
+
+static int by_serial(const void *left, const void *right) {
+    json_int_t a = json_integer_value(json_object_get(*(json_t *const *)left, "serial"));
+    json_int_t b = json_integer_value(json_object_get(*(json_t *const *)right, "serial"));
+    return (a > b) - (a < b);
+}
+
+static void read_checkpoints(const struct store_call *call, const struct redis_reply *reply,
+                             struct store_result *result) {
+    (void)call;
+    size_t count = reply->count - 1;
+    AUTO_FREE json_t **entries = xcalloc(count + 1, sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        entries[i] = json_loads(reply->values[i + 1], 0, NULL);
+    qsort(entries, count, sizeof(json_t *), by_serial);
+    result->checkpoints = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(result->checkpoints, entries[i]);
+}
+
+void store_checkpoints(struct redis *redis, const char *id, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, id);
+    run(redis, SCRIPT_CHECKPOINTS, &arguments,
+        (struct store_call){ .read = read_checkpoints, .done = done, .data = data });
+}
+
+void store_discard(struct redis *redis, const char *id, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, id);
+    run(redis, SCRIPT_DISCARD, &arguments, (struct store_call){ .done = done, .data = data });
 }
 
 void store_list(struct redis *redis, const struct store_query *query, store_done *done,
@@ -147,12 +207,13 @@ static void read_sweep(const struct store_call *call, const struct redis_reply *
     result->count = reply->count - 2;
 }
 
-void store_sweep(struct redis *redis, uint64_t ended_before, const struct strings *ids,
-                 store_done *done, void *data) {
+void store_sweep(struct redis *redis, uint64_t now, uint64_t ended_before,
+                 const struct strings *ids, store_done *done, void *data) {
     char fresh_incarnation[STORE_INCARNATION_SIZE];
     text_random(fresh_incarnation, sizeof fresh_incarnation - 1);
     AUTO_STRINGS struct strings arguments = { 0 };
     add_text(&arguments, fresh_incarnation);
+    add_number(&arguments, now);
     add_number(&arguments, ended_before);
     strings_extend(&arguments, ids->items);
     run(redis, SCRIPT_SWEEP, &arguments,

@@ -1,4 +1,4 @@
-/* store.h: sessions, idempotency keys and events in Redis.
+/* store.h: sessions, their lists of checkpoints, idempotency keys and events in Redis.
  *
  * Each call is one atomic script. Calls take effect, and end, in the order in which they were made.
  * Arguments are copied. `done` runs exactly once, never inside the call, and may be NULL; its
@@ -26,6 +26,9 @@ struct store_result {
     const char *repeat_of;
     bool superseded; /* save: the stored record has ended, is newer, or is another node's */
     bool missing;    /* save: the record was removed from the incarnation that witnessed it */
+    const struct head *head; /* save: as it now is, or NULL */
+    bool head_lost;          /* save: the store lacks its tree */
+    json_t *checkpoints;     /* checkpoints: oldest first, as heads with `name` and `created_at` */
     struct session_record *records; /* get, list; `done` may take their contents */
     json_t *events;                 /* events */
     const char *const *ids;         /* sweep: those that have no record */
@@ -36,17 +39,31 @@ struct store_result {
 
 typedef void store_done(void *data, const struct store_result *result);
 
+/* A new head, which the store takes only if it has its whole tree. Its serial is set by the write.
+ */
+struct proposal {
+    struct head head;
+    bool is_earlier;  /* it is in the session's list already. Otherwise it joins that, with: */
+    const char *name; /* or NULL, and then the oldest unnamed ones beyond `keep` are dropped */
+    uint64_t created_at;
+};
+
 struct store_write {
     const struct session_record *record;
-    const char *witness;           /* the incarnation known to have held the record, or "" */
-    const struct request_key *key; /* taken along with a new record */
+    const struct proposal *proposal; /* or NULL. If it is refused, so are `key` and `on_update` */
+    const char *witness;             /* the incarnation known to have held the record, or "" */
+    const struct request_key *key;   /* or NULL */
+    const char *subject; /* of the key. If that is the session's id, a repeat writes nothing */
     /* Events, each NULL for none: if the record is new, if its state is, and in any case. */
     json_t *on_create, *on_change, *on_update;
 };
 
 void store_save(struct redis *redis, const struct store_write *write, store_done *done, void *data);
-/* Gives one record, without its env, or none. */
-void store_get(struct redis *redis, const char *id, store_done *done, void *data);
+/* Gives one record, or none. */
+void store_get(struct redis *redis, const char *id, bool with_env, store_done *done, void *data);
+void store_checkpoints(struct redis *redis, const char *id, store_done *done, void *data);
+/* Removes the checkpoints of a session that has ended. */
+void store_discard(struct redis *redis, const char *id, store_done *done, void *data);
 
 struct store_query {
     const char *state; /* NULL for all that have not ended */
@@ -57,10 +74,10 @@ struct store_query {
 };
 
 void store_list(struct redis *redis, const struct store_query *query, store_done *done, void *data);
-/* Removes a batch of sessions that ended before a time, and looks for the records of `ids`. The
- * cursor is not empty while more are due. */
-void store_sweep(struct redis *redis, uint64_t ended_before, const struct strings *ids,
-                 store_done *done, void *data);
+/* Removes a batch of the checkpoints that were retained until `now`, and of the sessions that ended
+ * before a time, and looks for the records of `ids`. The cursor is not empty while more are due. */
+void store_sweep(struct redis *redis, uint64_t now, uint64_t ended_before,
+                 const struct strings *ids, store_done *done, void *data);
 /* Removes a batch of all keys, from cursor "0" until it is "0" again. WB_CONFLICT, and nothing is
  * removed, while any session lives. */
 void store_erase(struct redis *redis, const char *cursor, store_done *done, void *data);

@@ -15,8 +15,8 @@ static void begin_reply(struct transfer *transfer) {
 static void pause_source(struct transfer *transfer, bool paused) {
     if (transfer->converter)
         converter_pause(transfer->converter, paused);
-    else if (transfer->channel)
-        channel_pause(transfer->channel, paused);
+    else
+        transfer_pause(transfer, paused);
 }
 
 static void resume_source(struct call *call) {
@@ -36,9 +36,9 @@ static void finish(struct transfer *transfer) {
 }
 
 void v1_get_file(struct call *call) {
-    static const struct transfer_kind kind = { .operation = "get",
-                                               .output = send_bytes,
-                                               .succeeded = finish };
+    static const struct transfer_kind kind = {
+        .operation = "get", .view = CHECKPOINT_GET, .output = send_bytes, .succeeded = finish
+    };
     transfer_start(call, &kind);
 }
 
@@ -46,10 +46,8 @@ static void on_tar(void *transfer, const char *bytes, size_t size) {
     send_bytes(transfer, bytes, size);
 }
 
-static void on_converter_drained(void *data) {
-    const struct transfer *transfer = data;
-    if (transfer->channel)
-        channel_pause(transfer->channel, false);
+static void on_converter_drained(void *transfer) {
+    transfer_pause(transfer, false);
 }
 
 static void on_converted(void *transfer, const struct wb_error *outcome) {
@@ -70,7 +68,7 @@ static int begin_archive(struct transfer *transfer, struct wb_error *err) {
 
 static void convert(struct transfer *transfer, const char *bytes, size_t size) {
     if (!converter_write(transfer->converter, bytes, size))
-        channel_pause(transfer->channel, true);
+        transfer_pause(transfer, true);
 }
 
 static void end_conversion(struct transfer *transfer) {
@@ -80,6 +78,7 @@ static void end_conversion(struct transfer *transfer) {
 void v1_get_archive(struct call *call) {
     static const struct transfer_kind kind = {
         .operation = "pack",
+        .view = CHECKPOINT_PACK,
         .of_folder = true,
         .begin = begin_archive,
         .output = convert,

@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define HISTORY 1000 /* all the events that a session keeps */
+
 static void exec_free(void *state) {
     struct exec *exec = state;
     if (exec->channel) /* the command goes on, and must get all of its input */
@@ -41,6 +43,8 @@ static void refuse(struct exec *exec, const struct wb_error *why) {
     struct call *call = exec->call;
     if (!(exec->starts && exec->opened) && why->code != WB_OUTCOME_UNKNOWN)
         return_key(exec);
+    if (exec->restart && !exec->opened && !exec->repeated && why->code != WB_OUTCOME_UNKNOWN)
+        (void)session_unmark_restart(call->hold.session, exec->id);
     if (exec->heartbeat)
         call_finish_stream(call, false);
     else
@@ -55,13 +59,13 @@ static void on_opened(void *data, const struct job_info *info) {
         call_free(exec->call);
     else if (exec->streaming)
         exec_begin_stream(exec);
-    else if (exec->background)
+    else if (exec->background && !exec->restart)
         exec_show_result(exec);
 }
 
 static void on_output(void *data, int stream, uint64_t offset, const char *bytes, size_t size) {
     struct exec *exec = data;
-    uint64_t limit = session_record(exec->call->session)->limits.of[WB_CAP_OUTPUT];
+    uint64_t limit = session_record(exec->call->hold.session)->limits.of[WB_CAP_OUTPUT];
     struct wb_error why;
     if (exec->streaming || exec->streams[stream].bytes.size + size <= limit) {
         exec_show_output(exec, stream, offset, bytes, size);
@@ -80,28 +84,81 @@ static void presume(struct exec *exec, enum end_reason reason) {
     exec->output_unknown = !exec->streaming;
 }
 
+static void show(struct call *call) {
+    if (call->request)
+        exec_show_result(call->state);
+    else
+        call_free(call);
+}
+
+static void save_and_show(struct call *call) {
+    const struct exec *exec = call->state;
+    if (exec->info.status == JOB_RUNNING || !call->request)
+        show(call);
+    else
+        call_save(call, show);
+}
+
+static void note_session_end(struct exec *exec, enum end_reason reason) {
+    if (exec->info.status < JOB_KILLED)
+        return;
+    exec->cut_short_by = reason;
+    exec->info.caps_hit |= reason == END_EXPIRED ? WB_CAP_BIT(WB_CAP_LIFETIME) : 0;
+}
+
+static bool is_of_earlier_sandbox(const struct exec *exec) {
+    const struct session_record *record = session_record(exec->call->hold.session);
+    uint64_t generation = command_id_generation(exec->id);
+    return generation > 0 && generation + session_has_sandbox(record) <= record->generation;
+}
+
+static void on_history(void *data, const struct store_result *page) {
+    struct exec *exec = data;
+    struct wb_error why = page->error;
+    exec->generation = command_id_generation(exec->id);
+    exec->output_unknown = true;
+    exec->info = (struct job_info){ .id = exec->id, .status = JOB_LOST };
+    if (!why.code && !command_recall(page->events, exec->id, &exec->info) && !exec->repeated &&
+        !is_of_earlier_sandbox(exec))
+        wb_fail(&why, WB_NOT_FOUND, "no such command among those that the session keeps");
+    else if (!why.code && !exec->repeated && exec->call->hold.use == USE_TO_WORK && !exec->unmarked)
+        wb_fail(&why, WB_CONFLICT, "the command has ended");
+    if (why.code)
+        refuse(exec, &why);
+    else
+        show(exec->call);
+}
+
+/* For a command that no agent knows. */
+static void recall(struct exec *exec) {
+    struct call *call = exec->call;
+    call->on_left = NULL;
+    engine_events(call->api->engine, call->session_id, "0-0", HISTORY, on_history, exec);
+}
+
 static void on_done(void *data, const struct channel_result *result) {
     struct exec *exec = data;
+    struct call *call = exec->call;
     enum wb_code code = result->error.code;
-    enum end_reason reason = session_record(exec->call->session)->end_reason;
+    enum end_reason reason = session_record(call->hold.session)->end_reason;
     exec->channel = NULL;
     if (!code) {
         exec->info = result->job;
-    } else if ((reason && (exec->starts || exec->view.mode >= VIEW_AT_EXIT)) ||
-               (code == WB_NOT_FOUND && exec->starts && exec->repeated)) {
+        note_session_end(exec, reason);
+        if (exec->restart || exec->unmarked)
+            call_await_record(call, save_and_show);
+        else
+            save_and_show(call);
+    } else if ((reason || code == WB_GONE) && (exec->starts || exec->view.mode >= VIEW_AT_EXIT)) {
         presume(exec, reason);
+        note_session_end(exec, reason);
+        show(call);
+    } else if (code == WB_NOT_FOUND || (code == WB_GONE && call->hold.use == USE_TO_LOOK) ||
+               (code == WB_CONFLICT && exec->unmarked)) {
+        recall(exec);
     } else {
         refuse(exec, &result->error);
-        return;
     }
-    if (exec->info.status >= JOB_KILLED) {
-        exec->cut_short_by = reason;
-        exec->info.caps_hit |= reason == END_EXPIRED ? WB_CAP_BIT(WB_CAP_LIFETIME) : 0;
-    }
-    if (exec->call->request)
-        exec_show_result(exec);
-    else
-        call_free(exec->call);
 }
 
 const struct channel_events exec_events = { .opened = on_opened,
@@ -120,10 +177,10 @@ static void resume_output(struct call *call) {
         channel_pause(exec->channel, false);
 }
 
-/* Until the agent has answered, the call is needed to give the key back. */
+/* Until the agent has answered, the call is needed to give back its key or its restart. */
 static void on_left(struct call *call) {
     const struct exec *exec = call->state;
-    if (exec->opened || !*exec->key_subject)
+    if (exec->opened || !(*exec->key_subject || exec->restart))
         call_free(call);
 }
 
@@ -131,9 +188,13 @@ static void open_channel(struct exec *exec) {
     struct call *call = exec->call;
     struct wb_error err;
     exec->began_us = clock_steady_us();
-    exec->generation = session_record(call->session)->generation;
+    exec->generation = call->hold.generation;
     exec->view.feeds &= !exec->repeated;
-    struct link *link = session_link(call->session, &err);
+    struct link *link = hold_link(&call->hold, &err);
+    if (!link && err.code == WB_GONE && call->hold.use == USE_TO_LOOK) {
+        recall(exec);
+        return;
+    }
     if (link && check_generation(exec, &err) == 0 &&
         (!exec->view.feeds || link_admit_input(link, exec->input.size, &err) == 0))
         exec->channel = exec->act && !exec->repeated
@@ -174,6 +235,8 @@ static void on_key(void *data, const struct store_result *result) {
 
 static void take_key(struct call *call) {
     struct exec *exec = call->state;
+    if (exec->starts)
+        exec->id = command_id_new(call->hold.generation);
     if (!*call->key.hash) {
         open_channel(exec);
         return;
@@ -188,33 +251,35 @@ static void take_key(struct call *call) {
 void exec_perform(struct exec *exec) {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         exec->streams[stream].next = exec->view.offsets[stream];
-    call_use_session(exec->call, take_key);
+    enum use use = exec->act || exec->view.feeds     ? USE_TO_WORK
+                   : exec->view.mode >= VIEW_AT_EXIT ? USE_TO_WATCH
+                                                     : USE_TO_LOOK;
+    call_use_session(exec->call, use, take_key);
 }
 
 static void on_listed(void *data, const struct channel_result *result) {
     struct call *call = data;
-    if (result->error.code) {
+    if (result->error.code && result->error.code != WB_GONE) {
         call_fail(call, &result->error);
         return;
     }
     json_t *execs = json_array();
     for (size_t i = 0; i < result->job_count; i++)
         if (result->jobs[i].id & COMMAND_ID_BIT)
-            json_array_append_new(
-                execs, exec_summary(&result->jobs[i], session_record(call->session)->generation));
+            json_array_append_new(execs, exec_summary(&result->jobs[i], call->hold.generation));
     call_reply(call, 200, json_pack("{so}", "execs", execs));
 }
 
 static void list(struct call *call) {
     static const struct channel_events events = { .done = on_listed };
-    struct wb_error err;
-    struct link *link = session_link(call->session, &err);
+    struct channel_result none = { 0 };
+    struct link *link = hold_link(&call->hold, &none.error);
     if (link)
         link_list(link, &events, call);
     else
-        call_fail(call, &err);
+        on_listed(call, &none);
 }
 
 void v1_list_execs(struct call *call) {
-    call_use_session(call, list);
+    call_use_session(call, USE_TO_LOOK, list);
 }

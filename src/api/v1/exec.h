@@ -13,7 +13,7 @@ struct exec {
 
     /* What is asked. `act` opens the channel, and is skipped for a repeat of an idempotency key. */
     struct channel *(*act)(struct exec *exec, struct link *link, struct wb_error *err);
-    bool starts, background;
+    bool starts, background, restart;
     struct job_spec spec;
     struct strings argv, env;
     uint64_t if_generation;
@@ -25,6 +25,7 @@ struct exec {
     struct channel *channel;
     char key_subject[40]; /* the id, and what tells this request from a repeat; "" if not taken */
     bool repeated, opened, output_unknown;
+    bool unmarked;           /* its signal has stopped it from being restarted */
     struct timer *heartbeat; /* set once an event stream has begun */
     struct job_info info;
     enum end_reason cut_short_by;

@@ -21,8 +21,7 @@ json_t *exec_summary(const struct job_info *info, uint64_t generation) {
     json_t *exec = json_pack("{ss}", "id", command_id_format(info->id).text);
     json_object_update_new(exec, command_outcome(info));
     /* clang-format off */
-    json_object_update_new(exec, json_pack("{so ss ss si si sb si sI sb sn}",
-        "signal", info->signal ? json_integer(info->signal) : json_null(),
+    json_object_update_new(exec, json_pack("{ss ss si si sb si sI sb sn}",
         "stdout", "", "stderr", "",
         "stdout_offset", 0, "stderr_offset", 0,
         "truncated", false, "dropped_bytes", 0,
@@ -56,6 +55,7 @@ static json_t *exec_json(const struct exec *exec) {
     }
     json_object_set_new(json, "truncated", json_boolean(dropped > 0 || exec->output_unknown));
     json_object_set_new(json, "dropped_bytes", json_integer((json_int_t)dropped));
+    json_object_set_new(json, "saved", json_boolean(exec->call->saved));
     json_object_set_new(json, "end_reason", json_text(end_reason_names[exec->cut_short_by]));
     return json;
 }
@@ -89,7 +89,8 @@ static void send_output(struct exec *exec, int index, bool more_may_come) {
 
 static void beat(void *data) {
     struct exec *exec = data;
-    (void)http_write(exec->call->request, ":\n\n", 3);
+    if (exec->call->request)
+        (void)http_write(exec->call->request, ":\n\n", 3);
     timer_set(exec->heartbeat, HEARTBEAT_MS);
 }
 
@@ -98,7 +99,7 @@ void exec_begin_stream(struct exec *exec) {
     call_add_header(call, "Warmbox-Exec-Id", command_id_format(exec->id).text);
     call_add_header(call, "Cache-Control", "no-store");
     /* A person may be reading it through a pager. */
-    http_be_patient(call->request, session_record(call->session)->limits.of[WB_CAP_COMMAND]);
+    http_be_patient(call->request, session_record(call->hold.session)->limits.of[WB_CAP_COMMAND]);
     http_begin(call->request, 200, EVENT_STREAM_TYPE);
     exec->heartbeat = timer_new(call->api->loop, beat, exec);
     timer_set(exec->heartbeat, HEARTBEAT_MS);

@@ -121,11 +121,13 @@ static int read_stdin(struct exec *exec, const json_t *body, struct wb_error *er
 
 static struct channel *start(struct exec *exec, struct link *link, struct wb_error *err) {
     (void)link;
+    enum run_mode mode = exec->restart      ? RUN_IN_EACH_GENERATION
+                         : exec->background ? RUN_BACKGROUND
+                                            : RUN_FOREGROUND;
     exec->spec.id = exec->id;
     exec->spec.argv = (const char *const *)exec->argv.items;
     exec->spec.env = (const char *const *)exec->env.items;
-    return session_run(exec->call->session, &exec->spec, exec->background, &exec->view,
-                       &exec_events, exec, err);
+    return hold_run(&exec->call->hold, &exec->spec, mode, &exec->view, &exec_events, exec, err);
 }
 
 static int read_start(struct exec *exec, json_t *body, struct wb_error *err) {
@@ -134,9 +136,8 @@ static int read_start(struct exec *exec, json_t *body, struct wb_error *err) {
                      NAMES("command", "argv", "cwd", "env", "stdin", "timeout", "background",
                            "restart", "if_generation", "pty", "encoding"),
                      err) < 0 ||
-        fields_refuse_unbuilt(body, NAMES("restart"), err) < 0 ||
-        read_program(exec, body, err) < 0 || field_text(body, "cwd", &exec->spec.cwd, err) < 0 ||
-        field_env(body, &exec->env, err) < 0 ||
+        field_flag(body, "restart", &exec->restart, err) < 0 || read_program(exec, body, err) < 0 ||
+        field_text(body, "cwd", &exec->spec.cwd, err) < 0 || field_env(body, &exec->env, err) < 0 ||
         field_quantity(body, "timeout", WB_UNIT_MS, cap->min, cap->max, &exec->spec.timeout_ms,
                        err) < 0 ||
         field_quantity(body, "if_generation", WB_UNIT_COUNT, 1, UINT32_MAX, &exec->if_generation,
@@ -145,7 +146,9 @@ static int read_start(struct exec *exec, json_t *body, struct wb_error *err) {
         read_encoding(exec, body, err) < 0 || read_terminal(exec, field(body, "pty"), err) < 0 ||
         read_stdin(exec, body, err) < 0)
         return -1;
-    exec->id = command_id_new();
+    if (exec->restart && (!exec->background || exec->view.feeds))
+        return wb_fail(err, WB_INVALID,
+                       "restart: it needs `background`, and takes no string as `stdin`");
     exec->act = start;
     exec->starts = true;
     exec->streaming = call_wants_events(exec->call);
@@ -204,6 +207,8 @@ void v1_exec_stdin(struct call *call) {
 
 static struct channel *send_signal(struct exec *exec, struct link *link, struct wb_error *err) {
     (void)err;
+    if (exec->signal == SIGTERM || exec->signal == SIGINT || exec->signal == SIGKILL)
+        exec->unmarked = session_unmark_restart(exec->call->hold.session, exec->id);
     return link_signal(link, exec->id, exec->signal, &exec_events, exec);
 }
 

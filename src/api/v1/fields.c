@@ -106,6 +106,12 @@ int field_quantity(const json_t *object, const char *name, enum wb_unit unit, ui
     return unit_parse(unit, text, min, max, value, err) < 0 ? wb_explain(err, "%s", name) : 0;
 }
 
+int field_expiry(const json_t *object, uint64_t *expires_in_ms, struct wb_error *err) {
+    const struct wb_cap_info *lifetime = &wb_caps[WB_CAP_LIFETIME];
+    return field_quantity(object, "expires_in", WB_UNIT_MS, lifetime->min, lifetime->max,
+                          expires_in_ms, err);
+}
+
 struct pair_rules {
     const char *field;
     size_t count, name_bytes, pair_bytes, total_bytes;

@@ -42,6 +42,7 @@ static void listed(struct transfer *transfer) {
 void v1_list_folder(struct call *call) {
     static const struct transfer_kind kind = {
         .operation = "list",
+        .view = CHECKPOINT_LIST,
         .of_folder = true,
         .output = collect,
         .succeeded = listed,
@@ -49,8 +50,13 @@ void v1_list_folder(struct call *call) {
     transfer_start(call, &kind);
 }
 
+static void reply_removed(struct call *call) {
+    call_add_header(call, "Warmbox-Saved", call->saved ? "true" : "false");
+    call_reply(call, 204, NULL);
+}
+
 static void removed(struct transfer *transfer) {
-    call_reply(transfer->call, 204, NULL);
+    call_save(transfer->call, reply_removed);
 }
 
 void v1_delete_file(struct call *call) {

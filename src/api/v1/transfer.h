@@ -1,4 +1,4 @@
-/* transfer.h: a file operation in the sandbox, joined to a request. */
+/* transfer.h: a file operation in the sandbox, or a read of a checkpoint, joined to a request. */
 #pragma once
 
 #include <openssl/evp.h>
@@ -12,6 +12,7 @@ struct transfer_kind {
     const char *operation; /* of files/files.h */
     bool of_folder;        /* so `path` defaults to the workspace */
     bool uploads;
+    enum checkpoint_view view; /* that gives the same; left out if only a sandbox will do */
     /* Runs just before the operation starts. Optional, like the next two. */
     int (*begin)(struct transfer *transfer, struct wb_error *err);
     void (*output)(struct transfer *transfer, const char *bytes, size_t size);
@@ -22,8 +23,10 @@ struct transfer_kind {
 struct transfer {
     struct call *call;
     const struct transfer_kind *kind;
-    struct channel *channel;     /* NULL once the operation has ended */
-    struct converter *converter; /* NULL without one, and once it is done */
+    const char *path, *mode;      /* of the request, so only while that lives */
+    struct channel *channel;      /* NULL once the operation has ended */
+    struct checkpoint_read *read; /* in its place */
+    struct converter *converter;  /* NULL without one, and once it is done */
     struct buffer complaint;
     bool replying; /* the head has been sent */
 
@@ -35,5 +38,7 @@ struct transfer {
 };
 
 void transfer_start(struct call *call, const struct transfer_kind *kind);
+/* Holds back its output. */
+void transfer_pause(const struct transfer *transfer, bool paused);
 /* Kills the operation, and ends the call. */
 void transfer_fail(struct transfer *transfer, const struct wb_error *why);

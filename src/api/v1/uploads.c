@@ -4,18 +4,22 @@
 #include "api/v1/v1.h"
 #include "base/text.h"
 
-/* An archive's last entry can be laid before its padding has arrived, so either may end first. */
-static void reply_when_complete(struct transfer *transfer) {
-    if (transfer->channel || transfer->converter || !transfer->body_ended)
-        return;
+static void reply(struct call *call) {
+    const struct transfer *transfer = call->state;
     unsigned char hash[EVP_MAX_MD_SIZE];
     char hex[2 * EVP_MAX_MD_SIZE + 1];
     unsigned size = 0;
     EVP_DigestFinal_ex(transfer->hash, hash, &size);
     text_hex(hex, hash, size);
-    call_reply(
-        transfer->call, 200,
-        json_pack("{sI ss sb}", "size", (json_int_t)transfer->size, "sha256", hex, "saved", false));
+    call_reply(call, 200,
+               json_pack("{sI ss sb}", "size", (json_int_t)transfer->size, "sha256", hex, "saved",
+                         call->saved));
+}
+
+/* An archive's last entry can be laid before its padding has arrived, so either may end first. */
+static void reply_when_complete(struct transfer *transfer) {
+    if (!transfer->channel && !transfer->converter && transfer->body_ended)
+        call_save(transfer->call, reply);
 }
 
 static bool feed(struct transfer *transfer, const char *bytes, size_t size) {

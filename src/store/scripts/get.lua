@@ -1,3 +1,4 @@
 -- Returns what list.lua does, for one session.
-local record = redis.call('HGET', session_key(ARGV[1]), 'record')
-return record and {'', record, '{}'} or {''}
+local reply = {''}
+add_session(reply, ARGV[1], ARGV[2] == 'env')
+return reply

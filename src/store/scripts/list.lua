@@ -1,5 +1,5 @@
 -- One page of the sessions that are in all the named indexes, in order of id.
--- Returns the next cursor, then a record and an env for each.
+-- Returns the next cursor, then a record, an env and a head for each.
 local cursor, limit, with_env = ARGV[1], tonumber(ARGV[2]), ARGV[3] == 'env'
 local MAX_EXAMINED = 5000
 
@@ -23,14 +23,12 @@ while examined < MAX_EXAMINED do
   local ids = redis.call('ZRANGEBYLEX', indexes[1], '(' .. cursor, '+', 'LIMIT', 0, 250)
   if #ids == 0 then return page end
   for _, id in ipairs(ids) do
-    local record = matches(id) and redis.call('HGET', session_key(id), 'record')
-    if record and found == limit then
+    local wanted = matches(id) and redis.call('EXISTS', session_key(id)) == 1
+    if wanted and found == limit then
       page[1] = cursor
       return page
-    elseif record then
+    elseif wanted and add_session(page, id, with_env) then
       found = found + 1
-      page[#page + 1] = record
-      page[#page + 1] = with_env and redis.call('HGET', session_key(id), 'env') or '{}'
     end
     cursor = id
   end

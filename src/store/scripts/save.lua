@@ -1,9 +1,37 @@
--- One transition: the record, its indexes, its idempotency key and its events, or nothing.
-local id, version, node, state, end_reason, ended_at, record, env, indexes = unpack(ARGV, 1, 9)
-local witness, hash, fingerprint, on_create, on_change, on_update = unpack(ARGV, 10, 15)
-local key = session_key(id)
-local old_version, old_node, old_state, old_indexes =
-    unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes'))
+-- One transition: the record, its indexes, head, idempotency key and events, or nothing.
+-- Returns a verdict. After 'saved' come the head as it now is, and whether its tree is 'lost'.
+local id, version, node, tenant, state, end_reason, ended_at, retained_until = unpack(ARGV, 1, 8)
+local record, env, indexes, witness, head, proposal, keep = unpack(ARGV, 9, 15)
+local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 16, 21)
+local key, listed = session_key(id), checkpoints_key(id)
+local old_version, old_node, old_state, old_indexes, old_head =
+    unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes', 'head'))
+
+local function is_whole(checkpoint)
+  return checkpoint.root == '' or
+      (redis.call('HEXISTS', listed, checkpoint.id) == 1 and has_object(tenant, checkpoint.root))
+end
+
+local function add(checkpoint)
+  if checkpoint.root ~= '' and not take_object(tenant, checkpoint.root) then return false end
+  redis.call('HSET', listed, checkpoint.id, head)
+  local unnamed = checkpoint.name and 0 or redis.call('RPUSH', unnamed_key(id), checkpoint.id)
+  for _ = tonumber(keep) + 1, unnamed do
+    local oldest = redis.call('LPOP', unnamed_key(id))
+    drop_checkpoint(tenant, redis.call('HGET', listed, oldest))
+    redis.call('HDEL', listed, oldest)
+  end
+  return true
+end
+
+-- A proposal must be whole. Any other head is only what the daemon knows, which a store that has
+-- gone back in time takes even though it lacks the tree: an older one must not pass for the latest.
+local function accept_head()
+  local given = cjson.decode(head)
+  if proposal == 'new' then return add(given) end
+  if proposal == 'earlier' then return is_whole(given) end
+  return not old_head or given.serial > cjson.decode(old_head).serial
+end
 
 if old_version then
   if old_state == 'ended' and state == 'ended' then return {'saved'} end
@@ -15,25 +43,33 @@ if old_version then
 elseif witness == redis.call('HGET', META, 'incarnation') then
   -- This very store held it, so someone has removed it. Only its end may be written.
   if state ~= 'ended' then return {'missing'} end
-  for _, name in ipairs({'live', 'state:starting', 'state:running', 'node:' .. node}) do
-    redis.call('ZREM', index_key(name), id)
-  end
-elseif hash ~= '' then
+  leave_indexes(id, cjson.encode({'live', 'node:' .. node, 'state:starting', 'state:running',
+                                  'state:suspended', 'state:hibernated', 'state:restoring'}))
+elseif hash ~= '' and subject == id then
   local first_fingerprint, first = recall(hash)
   if first then return {'repeat', first_fingerprint, first} end
-  remember(hash, fingerprint, id)
   redis.call('HSET', key, 'request', hash)
 end
 
-redis.call('HSET', key, 'version', version, 'node', node, 'state', state, 'record', record,
-           'env', state == 'ended' and '{}' or env, 'indexes', indexes)
+redis.call('HSET', key, 'version', version, 'node', node, 'tenant', tenant, 'state', state,
+           'record', record, 'env', env, 'indexes', indexes)
 for _, name in ipairs(cjson.decode(indexes)) do
   redis.call('ZADD', index_key(name), 0, id)
 end
-if state == 'ended' then redis.call('ZADD', RETIRING, ended_at, id) end
+
+local accepted = accept_head()
+if accepted then redis.call('HSET', key, 'head', head) else head = old_head end
+local done = accepted or proposal == ''
+if done and hash ~= '' and not recall(hash) then remember(hash, fingerprint, subject) end
+
+if state == 'ended' then
+  redis.call('HSET', key, 'ended_at', ended_at)
+  if retained_until == '0' then discard(id) else redis.call('ZADD', RETAINED, retained_until, id) end
+end
 if end_reason == 'start_failed' then forget(redis.call('HGET', key, 'request') or '', id) end
 
 if not old_version and on_create ~= '' then add_event(id, on_create) end
+if done and on_update ~= '' then add_event(id, on_update) end
 if old_state ~= state and on_change ~= '' then add_event(id, on_change) end
-if on_update ~= '' then add_event(id, on_update) end
-return {'saved'}
+if not head then return {'saved'} end
+return {'saved', head, is_whole(cjson.decode(head)) and '' or 'lost'}

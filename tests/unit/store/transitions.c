@@ -82,7 +82,7 @@ static const char *write_draft(const struct draft *draft) {
     json_auto_t *event = json_pack("{ss}", "type", session_state_names[draft->state]);
     store_save(redis,
                &(struct store_write){ .record = &record,
-                                      .key = &key,
+                                      .key = &key, .subject = record.id,
                                       .on_change = event,
                                       .witness = draft->witness ? draft->witness : "" },
                tell, NULL);
@@ -97,7 +97,7 @@ static const char *write_draft(const struct draft *draft) {
 #define REDIS "redis-cli -s redis/redis.sock "
 
 static char *sweep(uint64_t ended_before) {
-    store_sweep(redis, ended_before, &(struct strings){ 0 }, tell, NULL);
+    store_sweep(redis, ended_before, ended_before, &(struct strings){ 0 }, tell, NULL);
     return xstrdup(await());
 }
 
