@@ -148,6 +148,8 @@ void persist(struct session *session, const struct rider *rider, struct engine_o
                                     json_pack("{ss ss}", "template", record->template, "state",
                                               session_state_names[record->state]));
     json_auto_t *on_change = state_event(record);
+    if (rider->event)
+        events_flush(session->engine); /* earlier ones come first */
     struct write *write = NEW(struct write);
     *write = (struct write){ .session = session_hold(session),
                              .state = record->state,
