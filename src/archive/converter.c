@@ -2,15 +2,12 @@
 
 #include <locale.h>
 #include <stdatomic.h>
-#include <string.h>
-#include <sys/param.h>
 
 #include "archive/tar.h"
-#include "base/buffer.h"
 #include "base/memory.h"
+#include "loop/worker.h"
 
 #define MAX_CONVERTERS 64
-#define HIGH_WATER ((size_t)256 * 1024) /* of each of the two queues */
 
 /* libarchive recodes names by the locale, so each thread has the one that leaves them alone. In
  * "C" it reads them as bytes, where a UTF-8 locale would compose their accents. In "C.UTF-8" it
@@ -25,146 +22,48 @@ static const struct direction {
 
 struct converter {
     const struct direction *direction;
-    uv_thread_t thread;
-    uv_async_t news; /* wakes the loop */
-
-    /* The loop's own. */
+    struct worker *worker;
     struct converter_events events;
     void *data;
-    bool paused, awaits_drain, reported;
-
-    /* Shared, under the lock. Only the loop sets `ended` and `freed`. */
-    uv_mutex_t lock;
-    uv_cond_t changed; /* wakes the thread */
-    struct buffer input, output;
-    bool ended, freed, finished;
-    struct wb_error outcome; /* the thread's own until `finished` */
 };
 
 static atomic_int converter_count;
 
-static int cancelled(struct wb_error *err) {
-    return wb_fail(err, WB_SYSTEM, "the conversion was cancelled");
-}
-
-static ssize_t thread_read(void *data, char *bytes, size_t size, struct wb_error *err) {
-    struct converter *converter = data;
-    uv_mutex_lock(&converter->lock);
-    while (converter->input.size == 0 && !converter->ended && !converter->freed)
-        uv_cond_wait(&converter->changed, &converter->lock);
-    bool freed = converter->freed;
-    size_t taken = MIN(size, converter->input.size);
-    memcpy(bytes, buffer_text(&converter->input), taken);
-    buffer_consume(&converter->input, taken);
-    uv_mutex_unlock(&converter->lock);
-    (void)uv_async_send(&converter->news);
-    return freed ? cancelled(err) : (ssize_t)taken;
-}
-
-static int thread_write(void *data, const char *bytes, size_t size, struct wb_error *err) {
-    struct converter *converter = data;
-    uv_mutex_lock(&converter->lock);
-    while (converter->output.size >= HIGH_WATER && !converter->freed)
-        uv_cond_wait(&converter->changed, &converter->lock);
-    bool freed = converter->freed;
-    if (!freed)
-        buffer_append(&converter->output, bytes, size);
-    uv_mutex_unlock(&converter->lock);
-    (void)uv_async_send(&converter->news);
-    return freed ? cancelled(err) : 0;
-}
-
-/* An archive is often followed by padding. */
-static void skip_input(struct converter *converter) {
-    char skipped[16 * 1024];
-    while (thread_read(converter, skipped, sizeof skipped, &converter->outcome) > 0)
-        continue;
-}
-
-static void convert(struct converter *converter) {
-    const struct direction *direction = converter->direction;
+static int convert(struct worker *worker, void *data, struct wb_error *err) {
+    const struct direction *direction = ((struct converter *)data)->direction;
     locale_t locale = newlocale(LC_CTYPE_MASK, direction->locale, NULL);
-    if (!locale) {
-        (void)wb_fail_errno(&converter->outcome, "load the locale %s", direction->locale);
-        return;
-    }
+    if (!locale)
+        return wb_fail_errno(err, "load the locale %s", direction->locale);
     (void)uselocale(locale);
-    struct conduit conduit = { .read = thread_read, .write = thread_write, .data = converter };
-    if (direction->convert(&conduit, &converter->outcome) == 0)
-        skip_input(converter);
+    struct conduit conduit = { .read = worker_take, .write = worker_give, .data = worker };
+    int result = direction->convert(&conduit, err);
     (void)uselocale(LC_GLOBAL_LOCALE);
     freelocale(locale);
+    return result < 0 ? -1 : worker_skip_input(worker, err); /* padding often follows an archive */
 }
 
-static void thread_main(void *data) {
+static void on_output(void *data, const char *bytes, size_t size) {
     struct converter *converter = data;
-    convert(converter);
-    uv_mutex_lock(&converter->lock);
-    converter->finished = true;
-    uv_mutex_unlock(&converter->lock);
-    (void)uv_async_send(&converter->news);
+    converter->events.output(converter->data, bytes, size);
 }
 
-static void on_closed(uv_handle_t *news) {
-    struct converter *converter = news->data;
-    uv_cond_destroy(&converter->changed);
-    uv_mutex_destroy(&converter->lock);
-    buffer_done(&converter->input);
-    buffer_done(&converter->output);
-    free(converter);
+static void on_drained(void *data) {
+    struct converter *converter = data;
+    converter->events.drained(converter->data);
 }
 
-/* What the thread has for the loop. */
-struct news {
-    struct buffer output;
-    bool finished;
+static void on_done(void *data, const struct wb_error *outcome) {
+    struct converter *converter = data;
+    converter->events.done(converter->data, outcome);
+}
+
+static const struct worker_job job = {
+    .run = convert,
+    .output = on_output,
+    .drained = on_drained,
+    .done = on_done,
+    .gone = free,
 };
-
-static struct news collect(struct converter *converter) {
-    uv_mutex_lock(&converter->lock);
-    struct news news = { .finished = converter->finished };
-    if (!converter->paused)
-        news.output = buffer_take(&converter->output);
-    uv_cond_signal(&converter->changed);
-    uv_mutex_unlock(&converter->lock);
-    return news;
-}
-
-static bool has_room(struct converter *converter) {
-    uv_mutex_lock(&converter->lock);
-    bool room = converter->input.size < HIGH_WATER;
-    uv_mutex_unlock(&converter->lock);
-    return room;
-}
-
-static bool is_heard(const struct converter *converter) {
-    return !converter->freed && !converter->reported;
-}
-
-/* Once the thread has finished, the queues need no lock. */
-static bool can_report(const struct converter *converter) {
-    return converter->outcome.code != WB_OK || (!converter->paused && converter->output.size == 0);
-}
-
-static void on_news(uv_async_t *handle) {
-    struct converter *converter = handle->data;
-    struct news news = collect(converter);
-    if (news.output.size > 0 && is_heard(converter))
-        converter->events.output(converter->data, news.output.data, news.output.size);
-    buffer_done(&news.output);
-    if (converter->awaits_drain && is_heard(converter) && has_room(converter)) {
-        converter->awaits_drain = false;
-        converter->events.drained(converter->data);
-    }
-    if (news.finished && is_heard(converter) && can_report(converter)) {
-        converter->reported = true;
-        converter->events.done(converter->data, &converter->outcome);
-    }
-    if (news.finished && converter->freed) {
-        (void)uv_thread_join(&converter->thread); /* it has nothing left to do but return */
-        uv_close((uv_handle_t *)handle, on_closed);
-    }
-}
 
 struct converter *converter_new(uv_loop_t *loop, enum conversion conversion,
                                 const struct converter_events *events, void *data,
@@ -174,58 +73,31 @@ struct converter *converter_new(uv_loop_t *loop, enum conversion conversion,
                       MAX_CONVERTERS);
         return NULL;
     }
+    converter_count++;
     struct converter *converter = NEW(struct converter);
     converter->direction = &directions[conversion];
     converter->events = *events;
     converter->data = data;
-    /* On Linux these three take no resource that can run out. */
-    (void)uv_mutex_init(&converter->lock);
-    (void)uv_cond_init(&converter->changed);
-    (void)uv_async_init(loop, &converter->news, on_news);
-    converter->news.data = converter;
-    int status = uv_thread_create(&converter->thread, thread_main, converter);
-    if (status < 0) {
-        (void)wb_fail(err, WB_THROTTLED, "start a thread for the archive: %s", uv_strerror(status));
-        uv_close((uv_handle_t *)&converter->news, on_closed);
-        return NULL;
-    }
-    converter_count++;
+    converter->worker = worker_new(loop, &job, converter);
+    worker_start(converter->worker);
     return converter;
-}
-
-static void raise_flag(struct converter *converter, bool *flag) {
-    uv_mutex_lock(&converter->lock);
-    *flag = true;
-    uv_cond_signal(&converter->changed);
-    uv_mutex_unlock(&converter->lock);
 }
 
 void converter_free(struct converter *converter) {
     if (!converter)
         return;
     converter_count--;
-    raise_flag(converter, &converter->freed);
-    (void)uv_async_send(&converter->news);
+    worker_free(converter->worker);
 }
 
 bool converter_write(struct converter *converter, const void *bytes, size_t size) {
-    uv_mutex_lock(&converter->lock);
-    if (!converter->finished)
-        buffer_append(&converter->input, bytes, size);
-    bool room = converter->input.size < HIGH_WATER;
-    uv_cond_signal(&converter->changed);
-    uv_mutex_unlock(&converter->lock);
-    if (!room)
-        converter->awaits_drain = true;
-    return room;
+    return worker_write(converter->worker, bytes, size);
 }
 
 void converter_end(struct converter *converter) {
-    raise_flag(converter, &converter->ended);
+    worker_end(converter->worker);
 }
 
 void converter_pause(struct converter *converter, bool paused) {
-    converter->paused = paused;
-    if (!paused)
-        (void)uv_async_send(&converter->news);
+    worker_pause(converter->worker, paused);
 }

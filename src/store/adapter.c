@@ -1,5 +1,6 @@
 #include "store/adapter.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -8,6 +9,8 @@ struct adapter {
     uv_poll_t poll;
     redisAsyncContext *context; /* NULL once it has gone */
     int events;
+    bool congested; /* the last write left something over */
+    void (*progress)(void *data);
     void (*gone)(void *data);
     void *data;
 };
@@ -18,10 +21,14 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
         adapter->events = 0;
         events = UV_READABLE | UV_WRITABLE;
     }
+    if (events & UV_READABLE || adapter->congested)
+        adapter->progress(adapter->data);
     if (adapter->context && events & UV_READABLE)
         redisAsyncHandleRead(adapter->context);
-    if (adapter->context && events & UV_WRITABLE)
+    if (adapter->context && events & UV_WRITABLE) {
         redisAsyncHandleWrite(adapter->context);
+        adapter->congested = adapter->events & UV_WRITABLE;
+    }
 }
 
 static void want(struct adapter *adapter, int event, int wanted) {
@@ -59,10 +66,11 @@ static void clean_up(void *data) {
     adapter->gone(adapter->data);
 }
 
-void adapter_attach(uv_loop_t *loop, redisAsyncContext *context, void (*gone)(void *data),
-                    void *data) {
+void adapter_attach(uv_loop_t *loop, redisAsyncContext *context, void (*progress)(void *data),
+                    void (*gone)(void *data), void *data) {
     struct adapter *adapter = NEW(struct adapter);
-    *adapter = (struct adapter){ .context = context, .gone = gone, .data = data };
+    *adapter =
+        (struct adapter){ .context = context, .progress = progress, .gone = gone, .data = data };
     (void)uv_poll_init(loop, &adapter->poll, context->c.fd);
     context->ev.data = adapter;
     context->ev.addRead = add_read;

@@ -7,6 +7,7 @@
 #include <hiredis/async.h>
 #include <uv.h>
 
-/* `gone` runs once, when hiredis lets go of the context, for whatever reason. */
-void adapter_attach(uv_loop_t *loop, redisAsyncContext *context, void (*gone)(void *data),
-                    void *data);
+/* `progress` runs when the server has sent bytes, or has taken some that had to wait.
+ * `gone` runs once, when hiredis lets go of the context, for whatever reason. */
+void adapter_attach(uv_loop_t *loop, redisAsyncContext *context, void (*progress)(void *data),
+                    void (*gone)(void *data), void *data);

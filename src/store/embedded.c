@@ -9,10 +9,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/fd.h"
 #include "base/memory.h"
@@ -30,6 +32,11 @@ struct embedded {
     char socket[48];
 };
 
+static uint64_t default_max_memory(void) {
+    uint64_t host = uv_get_total_memory(), cgroup = uv_get_constrained_memory();
+    return (cgroup ? MIN(host, cgroup) : host) / 4;
+}
+
 struct embedded *embedded_new(const char *state_dir, const struct redis_config *config,
                               struct wb_error *err) {
     struct embedded *server = NEW(struct embedded);
@@ -43,7 +50,7 @@ struct embedded *embedded_new(const char *state_dir, const struct redis_config *
     }
     server->fsync = config->fsync_always ? "always" : "everysec";
     (void)snprintf(server->max_memory, sizeof server->max_memory, "%" PRIu64,
-                   config->max_memory_bytes);
+                   config->max_memory_bytes ? config->max_memory_bytes : default_max_memory());
     (void)snprintf(server->socket, sizeof server->socket, "/proc/self/fd/%d/redis.sock",
                    server->folder);
     return server;
@@ -62,6 +69,7 @@ static int spawn(struct embedded *server, int lock) {
         "--unixsocket", "redis.sock", "--unixsocketperm", "600", "--pidfile", "redis.pid",
         "--appendonly", "yes", "--appendfsync", server->fsync, "--save", "",
         "--maxmemory", server->max_memory, "--maxmemory-policy", "noeviction",
+        "--rdbcompression", "no", /* checkpoints are compressed already */
         "--loglevel", "warning", "--hz", "2", NULL,
     };
     /* clang-format on */

@@ -7,7 +7,8 @@
 #include "store/redis_private.h"
 
 extern const char lua_prelude[], lua_save[], lua_get[], lua_list[], lua_sweep[], lua_request[],
-    lua_announce[], lua_events[], lua_erase[], lua_objects[], lua_checkpoints[], lua_discard[];
+    lua_announce[], lua_events[], lua_erase[], lua_objects[], lua_checkpoints[], lua_discard[],
+    lua_holding[], lua_hold[], lua_put[], lua_collect[];
 
 static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_SAVE] = lua_save,
@@ -20,6 +21,9 @@ static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_ERASE] = lua_erase,
     [SCRIPT_CHECKPOINTS] = lua_checkpoints,
     [SCRIPT_DISCARD] = lua_discard,
+    [SCRIPT_HOLD] = lua_hold,
+    [SCRIPT_PUT] = lua_put,
+    [SCRIPT_COLLECT] = lua_collect,
 };
 
 /* Returns NULL if the handshake has failed, by this reply or an earlier one. */
@@ -84,8 +88,9 @@ static void on_script_loaded(redisAsyncContext *context, void *reply, void *unus
 }
 
 #define SEND(redis, on_reply, ...)                                                                 \
-    (void)redis_send(redis, on_reply, NULL, COUNT_OF(((const char *[]){ __VA_ARGS__ })),           \
-                     (const char *[]){ __VA_ARGS__ })
+    (void)redis_send(redis, on_reply, NULL,                                                        \
+                     (struct redis_words){ .values = (const char *[]){ __VA_ARGS__ },              \
+                                           .count = COUNT_OF(((const char *[]){ __VA_ARGS__ })) })
 
 void handshake_start(struct redis *redis) {
     const struct redis_address *address = &redis->address;
@@ -98,7 +103,8 @@ void handshake_start(struct redis *redis) {
     SEND(redis, on_info, "INFO");
     redis->scripts_loaded = 0;
     for (size_t script = 0; script < SCRIPT_COUNT; script++) {
-        AUTO_FREE char *source = xasprintf("%s%s%s", lua_objects, lua_prelude, sources[script]);
+        const char *shared = script < SCRIPT_HOLD ? lua_prelude : lua_holding;
+        AUTO_FREE char *source = xasprintf("%s%s%s", lua_objects, shared, sources[script]);
         SEND(redis, on_script_loaded, "SCRIPT", "LOAD", source);
     }
 }

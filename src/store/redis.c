@@ -65,15 +65,18 @@ void redis_came_up(struct redis *redis) {
         embedded_identify(redis->embedded, redis->context->c.fd);
     redis->up = true;
     redis->failures = 0;
+    if (redis->second && !redis->second->context && !redis->second->resolving)
+        timer_set(redis->second->timer, 0);
     if (redis->changed) {
         log_info("Redis is up again");
         redis->changed(redis->data);
     }
 }
 
-bool redis_send(struct redis *redis, redisCallbackFn *on_reply, void *data, size_t count,
-                const char **words) {
-    if (redisAsyncCommandArgv(redis->context, on_reply, data, (int)count, words, NULL) != REDIS_OK)
+bool redis_send(struct redis *redis, redisCallbackFn *on_reply, void *data,
+                struct redis_words words) {
+    if (redisAsyncCommandArgv(redis->context, on_reply, data, (int)words.count,
+                              (const char **)words.values, words.sizes) != REDIS_OK)
         return false;
     if (redis->awaited++ == 0)
         redis->heard_at_ms = clock_steady_ms();
@@ -89,6 +92,12 @@ struct redis *redis_heard(const redisAsyncContext *context, const redisReply *re
     return redis;
 }
 
+/* A large transfer can take longer than the timeout. */
+static void on_progress(void *data) {
+    struct redis *redis = data;
+    redis->heard_at_ms = clock_steady_ms();
+}
+
 static void take_context(struct redis *redis, redisAsyncContext *context) {
     if (!context || context->err) {
         note_unreachable(redis, context ? context->errstr : "out of memory");
@@ -100,7 +109,7 @@ static void take_context(struct redis *redis, redisAsyncContext *context) {
     (void)fcntl(context->c.fd, F_SETFD, FD_CLOEXEC);
     context->data = redis;
     redis->context = context;
-    adapter_attach(redis->loop, context, on_lost, redis);
+    adapter_attach(redis->loop, context, on_progress, on_lost, redis);
     handshake_start(redis);
     timer_set(redis->timer, check_interval_ms(redis));
 }
@@ -157,7 +166,9 @@ static void on_timer(void *data) {
                    redis->address.shown, unit_format(WB_UNIT_MS, redis->timeout_ms).text);
     } else {
         if (!redis->awaited)
-            (void)redis_send(redis, on_pong, NULL, 1, (const char *[]){ "PING" });
+            (void)redis_send(
+                redis, on_pong, NULL,
+                (struct redis_words){ .values = (const char *[]){ "PING" }, .count = 1 });
         timer_set(redis->timer, check_interval_ms(redis));
     }
 }
@@ -181,20 +192,29 @@ static int locate(struct redis *redis, const struct config *config, struct wb_er
     return 0;
 }
 
-struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*changed)(void *data),
-                         void *data, struct wb_error *err) {
+static struct redis *redis_new(uv_loop_t *loop, uint64_t timeout_ms) {
     struct redis *redis = NEW(struct redis);
     redis->loop = loop;
-    redis->timeout_ms = config->redis.timeout_ms;
+    redis->timeout_ms = timeout_ms;
     redis->timer = timer_new(loop, on_timer, redis);
-    if (locate(redis, config, &redis->trouble) == 0) {
-        uint64_t deadline = clock_steady_ms() + LOADING_PATIENCE_MS;
-        connect_now(redis);
-        while (!redis->up && is_worth_waiting(redis) && clock_steady_ms() < deadline)
-            (void)uv_run(loop, UV_RUN_ONCE);
-    }
-    if (!redis->up) {
-        *err = redis->trouble;
+    return redis;
+}
+
+static int connect_and_wait(struct redis *redis, struct wb_error *err) {
+    uint64_t deadline = clock_steady_ms() + LOADING_PATIENCE_MS;
+    connect_now(redis);
+    while (!redis->up && is_worth_waiting(redis) && clock_steady_ms() < deadline)
+        (void)uv_run(redis->loop, UV_RUN_ONCE);
+    if (redis->up)
+        return 0;
+    *err = redis->trouble;
+    return -1;
+}
+
+struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*changed)(void *data),
+                         void *data, struct wb_error *err) {
+    struct redis *redis = redis_new(loop, config->redis.timeout_ms);
+    if (locate(redis, config, err) < 0 || connect_and_wait(redis, err) < 0) {
         redis_close(redis);
         return NULL;
     }
@@ -203,16 +223,32 @@ struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*ch
     return redis;
 }
 
+struct redis *redis_open_second(struct redis *first, struct wb_error *err) {
+    struct redis *redis = redis_new(first->loop, first->timeout_ms);
+    redis->first = first;
+    redis->address = first->address;
+    redis->warned = true; /* that is for the first to do */
+    if (connect_and_wait(redis, err) < 0) {
+        redis_close(redis);
+        return NULL;
+    }
+    first->second = redis;
+    return redis;
+}
+
 void redis_close(struct redis *redis) {
     while (redis->calls > 0)
         (void)uv_run(redis->loop, UV_RUN_ONCE);
     redis->closing = true;
+    if (redis->first)
+        redis->first->second = NULL;
     redis_drop(redis, WB_UNAVAILABLE, "the daemon is stopping");
     timer_free(redis->timer);
     while (redis->resolving)
         (void)uv_run(redis->loop, UV_RUN_ONCE);
     embedded_free(redis->embedded);
-    redis_address_done(&redis->address);
+    if (!redis->first)
+        redis_address_done(&redis->address);
     free(redis);
 }
 

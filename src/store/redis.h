@@ -18,13 +18,25 @@ enum script {
     SCRIPT_ERASE,
     SCRIPT_CHECKPOINTS,
     SCRIPT_DISCARD,
-    SCRIPT_COUNT
+    SCRIPT_HOLD, /* this one and those after it work on objects, not on sessions */
+    SCRIPT_PUT,
+    SCRIPT_COLLECT,
+    SCRIPT_COUNT,
+    SCRIPT_NONE = SCRIPT_COUNT
 };
 
 /* Every script returns a list of strings. */
 struct redis_reply {
     struct wb_error error;
     const char *const *values;
+    const size_t *sizes;
+    size_t count;
+};
+
+/* Arguments that may hold any bytes. */
+struct redis_words {
+    const char *const *values;
+    const size_t *sizes; /* NULL if they are all C strings */
     size_t count;
 };
 
@@ -34,6 +46,9 @@ struct redis;
  * whenever the connection goes down or comes up. */
 struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*changed)(void *data),
                          void *data, struct wb_error *err);
+/* The same for a second connection to that server, so that bulk traffic holds up nothing on the
+ * first. It connects again whenever the first does, and must be closed before it. */
+struct redis *redis_open_second(struct redis *first, struct wb_error *err);
 /* Runs the loop until every call has ended, and stops an embedded server. */
 void redis_close(struct redis *redis);
 bool redis_is_up(const struct redis *redis);
@@ -42,3 +57,7 @@ bool redis_is_up(const struct redis *redis);
  * done, and with WB_OUTCOME_UNKNOWN if the connection was lost meanwhile. */
 void redis_run(struct redis *redis, enum script script, const struct strings *arguments,
                void (*done)(void *data, const struct redis_reply *reply), void *data);
+/* The same for any bytes. With SCRIPT_NONE the words are a command that returns a list, in which
+ * nil reads as "". A Redis that is out of memory gives WB_STORE_FULL. */
+void redis_run_bulk(struct redis *redis, enum script script, struct redis_words words,
+                    void (*done)(void *data, const struct redis_reply *reply), void *data);

@@ -10,8 +10,9 @@
 
 struct redis {
     uv_loop_t *loop;
-    struct redis_address address;
-    struct embedded *embedded; /* or NULL */
+    struct redis *first, *second; /* the other connection of a pair, or NULL */
+    struct redis_address address; /* the first one owns it */
+    struct embedded *embedded;    /* or NULL */
     uint64_t timeout_ms;
     void (*changed)(void *data);
     void *data;
@@ -31,8 +32,8 @@ struct redis {
 };
 
 /* Sends a command. `on_reply` must begin with redis_heard. */
-bool redis_send(struct redis *redis, redisCallbackFn *on_reply, void *data, size_t count,
-                const char **words);
+bool redis_send(struct redis *redis, redisCallbackFn *on_reply, void *data,
+                struct redis_words words);
 /* Keeps the books for a reply, which is NULL if the connection is lost. */
 struct redis *redis_heard(const redisAsyncContext *context, const redisReply *reply);
 /* Drops the connection, if there is one, and tries again soon. */
