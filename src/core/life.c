@@ -146,11 +146,13 @@ void life_request(struct life *life, const struct session_record *record, enum r
         note_activity(life, record, now);
 }
 
-static bool was_busy(const struct life *life, const struct session_record *record, uint64_t cpu_us,
-                     uint64_t now) {
+/* Between two samples it has run for an interval at least. The time between their answers would
+ * count a slow agent against it. */
+static bool was_busy(const struct life *life, const struct session_record *record,
+                     uint64_t cpu_us) {
     uint64_t cap = record->limits.of[WB_CAP_CPU];
     uint64_t millicores = cap ? MIN(BUSY_MILLICORES, cap / 2) : BUSY_MILLICORES;
-    return cpu_us > life->cpu_us + millicores * (now - life->sampled_at);
+    return cpu_us > life->cpu_us + millicores * sample_interval(record);
 }
 
 void life_sampled(struct life *life, const struct session_record *record, uint64_t cpu_us,
@@ -158,11 +160,12 @@ void life_sampled(struct life *life, const struct session_record *record, uint64
     life->sampling = false;
     if (life->calls[CALL_WORKS] > 0 || life->calls[CALL_WATCHES] > 0)
         return;
-    if (life->has_baseline && was_busy(life, record, cpu_us, now))
+    if (life->has_baseline && was_busy(life, record, cpu_us))
         life->active_at = now;
+    else if (life->has_baseline)
+        life->calm_at = now;
     life->has_baseline = true;
     life->cpu_us = cpu_us;
-    life->sampled_at = now;
     life->sample_at = now + sample_interval(record);
     life->quiet = !has_processes;
     life->dirty = true; /* the last process may have written after the latest save began */
@@ -170,6 +173,7 @@ void life_sampled(struct life *life, const struct session_record *record, uint64
 
 void life_saved(struct life *life, enum save_kind kind, bool succeeded, uint64_t now) {
     life->saving = false;
+    life->sample_at += now - life->save_began_at; /* the workload was held still */
     if (kind == SAVE_CHECKPOINT || kind == SAVE_ROLLBACK)
         life->request = REQUEST_NONE;
     if (succeeded)

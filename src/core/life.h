@@ -74,7 +74,8 @@ struct life {
     /* Idleness. */
     bool quiet; /* no process lives, so nothing happens until the next call */
     bool sampling, has_baseline;
-    uint64_t sample_at, sampled_at, cpu_us;
+    uint64_t sample_at, cpu_us;
+    uint64_t calm_at; /* when two samples last showed that the workload is not busy */
 
     /* Saving. */
     bool saving, save_asked, dirty;

@@ -191,7 +191,7 @@ static bool is_idle(struct turn *turn) {
     uint64_t deadline = clock_after(life->active_at, life_idle_limit(&turn->record->policy));
     if (has_calls(life))
         return false;
-    return life->quiet ? is_due(turn, deadline) : life->sampled_at >= deadline;
+    return life->quiet ? is_due(turn, deadline) : life->calm_at >= deadline;
 }
 
 static enum session_state goal_of(struct turn *turn) {
@@ -275,8 +275,8 @@ static bool plan_save(struct turn *turn) {
 
 static bool plan_sample(struct turn *turn) {
     struct life *life = turn->life;
-    if (!is_in_reach(turn) || life->frozen || life->quiet || life->sampling || has_calls(life) ||
-        !is_due(turn, life->sample_at))
+    if (!is_in_reach(turn) || life->frozen || life->quiet || life->sampling || life->saving ||
+        has_calls(life) || !is_due(turn, life->sample_at))
         return false;
     life->sampling = true;
     return choose(turn, MOVE_SAMPLE);

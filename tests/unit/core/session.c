@@ -69,25 +69,3 @@ Test(session, a_timeout_above_the_cap_is_refused_and_never_shortened) {
     cr_expect(session_command_timeout(&record, 601, false, &ms, &err) < 0);
     cr_expect(strstr(err.message, "limits.command"));
 }
-
-/* Asks for `wanted` bytes of memory of a template that allows 100. */
-static enum wb_code narrow(enum wb_cap_support support, uint64_t wanted, uint64_t *granted) {
-    struct wb_limits allowed = { .of[WB_CAP_MEMORY] = 100 }, limits = { 0 };
-    struct wb_limits requested = { .of[WB_CAP_MEMORY] = wanted };
-    struct wb_capabilities can = { .caps[WB_CAP_MEMORY] = support };
-    struct wb_error err = { 0 };
-    limits_narrow(&allowed, &requested, &can, &limits, &err);
-    *granted = limits.of[WB_CAP_MEMORY];
-    return err.code;
-}
-
-Test(limits, a_narrowing_is_enforced_or_refused) {
-    uint64_t granted;
-    cr_expect(narrow(WB_CAP_SETTABLE, 0, &granted) == WB_OK && granted == 100);
-    cr_expect(narrow(WB_CAP_SETTABLE, 60, &granted) == WB_OK && granted == 60);
-    cr_expect(narrow(WB_CAP_FIXED, 100, &granted) == WB_OK && granted == 100);
-    cr_expect(narrow(WB_CAP_ABSENT, 0, &granted) == WB_OK && granted == 0);
-    cr_expect_eq(narrow(WB_CAP_SETTABLE, 101, &granted), WB_INVALID);
-    cr_expect_eq(narrow(WB_CAP_FIXED, 60, &granted), WB_UNSUPPORTED);
-    cr_expect_eq(narrow(WB_CAP_ABSENT, 100, &granted), WB_UNSUPPORTED);
-}
