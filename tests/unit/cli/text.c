@@ -57,9 +57,10 @@ Test(outcome, each_end_has_its_status_and_a_hidden_cause_has_a_line, .init = cr_
     cr_expect_eq(status_of("{\"status\":\"oom\",\"signal\":9}"), 137);
     cr_expect_eq(status_of("{\"status\":\"killed\",\"end_reason\":\"expired\"}"), 137);
     cr_expect_eq(status_of("{\"status\":\"lost\"}"), 125);
-    cr_expect_stderr_eq_str("warmbox: the command ran into the sandbox's cap on disk\n"
-                            "warmbox: the command was killed at its timeout\n"
-                            "warmbox: the command was killed at the sandbox's cap on memory\n"
-                            "warmbox: the command was killed because its session ended: expired\n"
-                            "warmbox: the command was lost: its sandbox died under it\n");
+    cr_expect_stderr_eq_str(
+        "warmbox: the command ran into the sandbox's cap on disk\n"
+        "warmbox: the command was killed at its timeout\n"
+        "warmbox: the command was killed at the sandbox's cap on memory\n"
+        "warmbox: the command was killed because its session ended: expired\n"
+        "warmbox: the command was lost: its sandbox died under it, and it is not run again\n");
 }
