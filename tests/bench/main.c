@@ -92,10 +92,14 @@ static void check_names(const char *const *names) {
 }
 
 /* In memory, Redis's fsync would cost nothing. */
-static void require_disk(const char *folder) {
+static const char *choose_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder)
+        setenv("TMPDIR", folder = "/var/tmp", true);
     struct statfs filesystem;
     if (statfs(folder, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC)
         support_fail("%s is in memory: set TMPDIR to a folder on a disk", folder);
+    return folder;
 }
 
 static bool run_group(const struct group *group, struct bench bench) {
@@ -117,14 +121,13 @@ int main(int argc, char **argv) {
     parse_options(argc, argv, &bench);
     const char *const *names = (const char *const *)argv + optind;
     check_names(names);
-    setenv("TMPDIR", "/var/tmp", false);
-    require_disk(getenv("TMPDIR"));
+    const char *folder = choose_folder();
 
     bool met = true;
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (!*names || text_index(groups[i].name, names) >= 0)
             met &= run_group(&groups[i], bench);
-    report_machine(getenv("TMPDIR"));
+    report_machine(folder);
     client_close();
     return met ? EXIT_SUCCESS : EXIT_FAILURE;
 }
