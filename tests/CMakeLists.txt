@@ -28,6 +28,10 @@ foreach(unit IN LISTS units)
     warmbox_test(test-${unit} unit/${unit} ${unit})
 endforeach()
 
+warmbox_test(test-sim sim core)
+
+target_link_libraries(test-volume PRIVATE files) # it lays what it has saved
+
 add_subdirectory(conformance)
 add_subdirectory(e2e)
 target_link_libraries(test-e2e PRIVATE harness)

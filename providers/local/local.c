@@ -16,11 +16,13 @@
 #include "providers/host/launcher.h"
 #include "providers/host/patience.h"
 #include "providers/host/sandbox_dir.h"
+#include "providers/local/strays.h"
 #include "wire/entry.h"
 
 #define GRACE_MS (10 * SECOND_MS) /* for the agent to end its commands */
 
 struct plan {
+    const char *id;
     int program, dir, socket;
 };
 
@@ -48,7 +50,8 @@ static int become_agent(void *data, struct wb_error *err) {
     AUTO_FREE char *home = xasprintf("HOME=%s/home/user", path);
     AUTO_FREE char *tmp = xasprintf("TMPDIR=%s/tmp", path);
     AUTO_FREE char *user = xasprintf("USER=%s", account ? account->pw_name : "user");
-    char *env[] = { LAUNCHER_PATH, LAUNCHER_LANG, home, tmp, user, NULL };
+    AUTO_FREE char *brand = strays_brand(plan->id);
+    char *env[] = { LAUNCHER_PATH, LAUNCHER_LANG, home, tmp, user, brand, NULL };
     return launcher_exec(&(struct launcher){ 0 }, plan->program, plan->socket, env, err);
 }
 
@@ -58,7 +61,9 @@ static int build(const struct workshop *shop, struct errand *errand, struct wb_e
     AUTO_FD int socket = dir < 0 ? -1 : sandbox_dir_bind(shop->sandboxes, errand->sandbox.id, err);
     if (socket < 0)
         return -1;
-    struct plan plan = { .program = shop->agent, .dir = dir, .socket = socket };
+    struct plan plan = {
+        .id = errand->sandbox.id, .program = shop->agent, .dir = dir, .socket = socket
+    };
     pid_t pid = launcher_start(&steps, &plan, err);
     if (pid < 0)
         return -1;
@@ -72,14 +77,14 @@ const struct spawner_role local_role = { .run = build };
 static int demolish(const struct demolition *demolition, struct wb_error *err) {
     int agent = demolition->agent;
     if (agent < 0)
-        return 0;
+        return strays_kill(demolition->id, demolition->deadline_ms, err);
     (void)pidfd_send_signal(agent, SIGTERM, NULL, 0);
     (void)pidfd_send_signal(agent, SIGCONT, NULL, 0);
     if (patience_await_exit(agent, clock_steady_ms() + GRACE_MS))
         return 0;
     (void)pidfd_send_signal(agent, SIGKILL, NULL, 0);
     if (patience_await_exit(agent, demolition->deadline_ms))
-        return 0;
+        return strays_kill(demolition->id, demolition->deadline_ms, err);
     return wb_fail(err, WB_SYSTEM, "the agent has been killed, but has not ended");
 }
 

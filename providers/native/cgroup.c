@@ -38,6 +38,11 @@ static struct path control(const struct cgroup *cgroup, enum tree tree, const ch
     return path_in(cgroup, tree, rest);
 }
 
+static struct path memory_limit(const struct cgroup *cgroup) {
+    return control(cgroup, TREE_MEMORY,
+                   is_v1(cgroup, TREE_MEMORY) ? "memory.limit_in_bytes" : "memory.max");
+}
+
 static int open_path(struct path path, int flags, struct wb_error *err) {
     int fd = open(path.text, flags | O_CLOEXEC);
     return fd < 0 ? wb_fail_errno(err, "open %s", path.text) : fd;
@@ -138,7 +143,7 @@ int cgroup_equip_agent(const struct cgroup *cgroup, struct launcher *launcher,
         if (v1 && pass(launcher, LAUNCH_JOIN, control(cgroup, tree, "tasks"), O_WRONLY, err) < 0)
             return -1;
     }
-    return 0;
+    return pass(launcher, LAUNCH_MEMORY_LIMIT, memory_limit(cgroup), O_RDONLY, err) < 0 ? -1 : 0;
 }
 
 static int refuse(enum wb_cap cap, struct wb_error *err) {
@@ -160,7 +165,7 @@ static int limit_pids(const struct cgroup *cgroup, uint64_t count, struct wb_err
 }
 
 static int limit_memory_v1(const struct cgroup *cgroup, uint64_t bytes, struct wb_error *err) {
-    if (put(control(cgroup, TREE_MEMORY, "memory.limit_in_bytes"), bytes, err) == 0)
+    if (put(memory_limit(cgroup), bytes, err) == 0)
         return 0;
     return errno == EBUSY ? refuse(WB_CAP_MEMORY, err) : -1;
 }
@@ -175,8 +180,7 @@ static int limit_memory_v2(const struct cgroup *cgroup, uint64_t bytes, struct w
     if (used > bytes && (put(high, bytes, err) < 0 || put(high, INT64_MAX, err) < 0 ||
                          get(current, &used, err) < 0))
         return -1;
-    return used > bytes ? refuse(WB_CAP_MEMORY, err)
-                        : put(control(cgroup, TREE_MEMORY, "memory.max"), bytes, err);
+    return used > bytes ? refuse(WB_CAP_MEMORY, err) : put(memory_limit(cgroup), bytes, err);
 }
 
 int cgroup_set_limit(const struct cgroup *cgroup, enum wb_cap cap, uint64_t limit,

@@ -29,7 +29,7 @@ int cgroup_begin(const struct cgroup *cgroup, struct wb_error *err);
 int cgroup_complete(const struct cgroup *cgroup, uid_t uid, struct wb_error *err);
 /* Opens "agent" or "work". */
 int cgroup_open(const struct cgroup *cgroup, const char *child, struct wb_error *err);
-/* Passes the files that join v1 cgroups and that tell of cap hits. */
+/* Passes the files that join v1 cgroups and that tell of caps and their hits. */
 int cgroup_equip_agent(const struct cgroup *cgroup, struct launcher *launcher,
                        struct wb_error *err);
 

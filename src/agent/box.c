@@ -16,6 +16,7 @@ struct box box = { .listener = -1,
                    .cgroup = -1,
                    .events = -1,
                    .usage = -1,
+                   .memory_limit = -1,
                    .journal = -1,
                    .counters = { -1, -1, -1 } };
 
@@ -25,6 +26,8 @@ static int *descriptor_for(int option) {
         return &box.listener;
     case 'g':
         return &box.cgroup;
+    case 'M':
+        return &box.memory_limit;
     case 'n':
         return &box.journal;
     case 'j':
@@ -48,6 +51,7 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_CPU_STAT, required_argument, NULL, 'c' },
         { LAUNCH_MEMORY_EVENTS, required_argument, NULL, 'm' },
         { LAUNCH_PIDS_EVENTS, required_argument, NULL, 'p' },
+        { LAUNCH_MEMORY_LIMIT, required_argument, NULL, 'M' },
         { LAUNCH_JOURNAL, required_argument, NULL, 'n' },
         { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
         { 0 },
@@ -65,6 +69,9 @@ int box_configure(int argc, char **argv) {
     if (box.cgroup >= 0 && ((box.events = openat(box.cgroup, "cgroup.events", O_RDONLY)) < 0 ||
                             (box.usage = openat(box.cgroup, "cpu.stat", O_RDONLY)) < 0))
         return -1;
+    /* The volume is then unmounted as this is closed, which owner.c puts after its socket. */
+    if (getpid() == 1 && open("/proc/self/ns/mnt", O_RDONLY) < 0)
+        return -1;
     return fcntl(box.listener, F_SETFL, O_NONBLOCK);
 }
 
@@ -74,6 +81,13 @@ uint64_t box_read_counter(int fd, const char *line_start) {
         return 0;
     const char *line = strstr(text, line_start);
     return line ? strtoull(line + strlen(line_start), NULL, 10) : 0;
+}
+
+/* A watched inode takes about 1 KiB that the workload is charged for, and that cannot be reclaimed.
+ * That is kept to an eighth of its cap. */
+size_t box_max_watches(void) {
+    uint64_t cap = box_read_counter(box.memory_limit, "\n");
+    return (cap ? cap : GIB) / (8 * KIB);
 }
 
 /* A write fails when its next folio, of up to 2 MiB, does not fit, so that much may be left. */

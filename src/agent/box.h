@@ -10,6 +10,7 @@ struct box {
     int listener;
     int cgroup;
     int events, usage; /* its cgroup.events and cpu.stat */
+    int memory_limit;
     int journal;
     int joins[4];
     size_t join_count;
@@ -24,6 +25,9 @@ int box_configure(int argc, char **argv);
 
 /* From a file of "name count" lines; 0 if it is not there. `line_start` is like "\nname ". */
 uint64_t box_read_counter(int fd, const char *line_start);
+
+/* How many inodes the journal may keep in the kernel's memory. */
+size_t box_max_watches(void);
 
 /* How often each cap has been hit so far. For the disk it is 1 while the volume is full. */
 struct tally {

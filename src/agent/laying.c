@@ -108,7 +108,8 @@ static int check_writer(const struct job *job, struct wb_error *err) {
         return wb_fail(err, WB_SYSTEM, "the process that lays the files was killed");
     if (info->exit_code == WB_OK)
         return 0;
-    struct span said = capture_read(&job->streams[STREAM_ERR].capture, &(uint64_t){ 0 }, NEVER);
+    const struct capture *errors = &job->streams[STREAM_ERR].capture;
+    struct span said = capture_read(errors, &(uint64_t){ 0 }, errors->total);
     return wb_fail(err, info->exit_code, "%.*s", (int)said.size, said.size ? said.bytes : "");
 }
 
@@ -117,7 +118,8 @@ static int feed_writer(struct buffer *out, struct wb_error *err) {
     if (job->phase == PHASE_ENDED && check_writer(job, err) < 0)
         return -1;
     if (job->phase == PHASE_ENDED) {
-        changes_begin(&laying.spec, false, NULL); /* none can have the new files open */
+        /* No process can have the new files open. */
+        changes_begin(&laying.spec, (struct changes_conditions){ false, box_max_watches() }, NULL);
         return 1;
     }
     size_t taken = laying.input.size && job->input.fd >= 0

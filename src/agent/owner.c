@@ -1,6 +1,7 @@
 #include "agent/owner.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,6 +13,9 @@
 
 #define READ_SIZE (128 * 1024)
 #define MAX_HELLO 256
+/* A dying process releases its files from the highest descriptor down. The journal and the volume
+ * can take long, and the owner must learn of the death before that. */
+#define LOWEST_PEER_FD 60
 
 struct peer {
     struct port port;
@@ -114,10 +118,10 @@ void owner_receive(void) {
     hear_newcomer();
     if (!peer_read(&owner) || !serve_requests())
         lose_owner();
-    int accepted = listener.ready ? accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK) : -1;
+    AUTO_FD int accepted = listener.ready ? accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK) : -1;
     if (accepted >= 0) {
         peer_close(&newcomer);
-        newcomer.port.fd = accepted;
+        newcomer.port.fd = fcntl(accepted, F_DUPFD, LOWEST_PEER_FD);
     }
 }
 

@@ -86,7 +86,8 @@ static int proceed(struct buffer *out, struct wb_error *err) {
         int still = hold_settle(err);
         if (still <= 0)
             return still < 0 ? -1 : 1;
-        changes_begin(&saving.spec, workload_has_processes(), &saving.unsent);
+        struct changes_conditions now = { workload_has_processes(), box_max_watches() };
+        changes_begin(&saving.spec, now, &saving.unsent);
         saving.phase = READING;
     }
     if (saving.credit > 0)

@@ -57,7 +57,23 @@ struct usage workload_usage(void) {
     return (struct usage){ .cpu_us = most_us, .has_processes = workload_has_processes() };
 }
 
+static void list_namespace(struct buffer *pids) {
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return;
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 1)
+            buffer_append(pids, &pid, sizeof pid);
+    }
+    (void)closedir(proc);
+}
+
 void workload_list(struct buffer *pids) {
+    if (getpid() == 1) {
+        list_namespace(pids);
+        return;
+    }
     AUTO_DESCENDANTS struct descendants found = list_all();
     for (size_t i = 0; i < found.count; i++)
         buffer_append(pids, &found.all[i].pid, sizeof(pid_t));

@@ -69,11 +69,13 @@ bool changes_are_none(const struct changes_spec *spec) {
     return scan_is_needless();
 }
 
-void changes_begin(const struct changes_spec *spec, bool has_processes, struct buffer *out) {
+void changes_begin(const struct changes_spec *spec, struct changes_conditions conditions,
+                   struct buffer *out) {
     request = (struct request){ .spec = spec,
-                                .has_processes = has_processes,
+                                .has_processes = conditions.has_processes,
                                 .since = out ? find_mark(spec->since) : unknown,
                                 .out = out };
+    journal_limit(conditions.max_watches);
     journal_ignore_opens(true);
 }
 

@@ -24,10 +24,16 @@ void changes_listen(void);
 /* The quick answer, which needs no hold. False only means that it takes a request to tell. */
 bool changes_are_none(const struct changes_spec *spec);
 
+struct changes_conditions {
+    bool has_processes; /* that may have files open */
+    size_t max_watches;
+};
+
 /* The workload must be held from here to changes_end, and `spec` must last as long. The stream is
  * appended to `out`. With NULL there is none: the volume as it is becomes the state `spec->mark`.
  */
-void changes_begin(const struct changes_spec *spec, bool has_processes, struct buffer *out);
+void changes_begin(const struct changes_spec *spec, struct changes_conditions conditions,
+                   struct buffer *out);
 /* Works for about a millisecond, or until `out` holds `enough` bytes. Returns 1 while there is more
  * to do, then 0; or -1. */
 int changes_work(size_t enough, struct wb_error *err);

@@ -1,5 +1,6 @@
 #include "volume/journal.h"
 
+#include <errno.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -8,8 +9,6 @@
 #include "base/buffer.h"
 #include "volume/top.h"
 
-/* Each pins an inode, about 1 KiB of the kernel's memory. */
-#define MAX_WATCHES 200000
 /* Between two requests. Past that, their folders are listed. */
 #define MAX_ARRIVALS 4096
 
@@ -20,13 +19,16 @@
 
 static struct {
     int fd;
-    size_t watches, arrivals;
+    size_t watches, max_watches, arrivals;
     bool overflowed, ignores_opens;
-    bool refused; /* the kernel has no more to give, so it is not asked again in this request */
 } journal = { .fd = -1 };
 
 void journal_init(int fd) {
     journal.fd = fd;
+}
+
+void journal_limit(size_t max_watches) {
+    journal.max_watches = max_watches;
 }
 
 int journal_fd(void) {
@@ -46,21 +48,22 @@ void journal_forget(struct inode *inode) {
 
 static int add_watch(const char *path, mode_t mode) {
     static struct buffer absolute;
-    if (journal.fd < 0 && !journal.refused)
+    if (journal.fd < 0)
         journal.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    journal.refused = journal.fd < 0;
-    if (journal.refused)
-        return -1;
     buffer_consume(&absolute, absolute.size);
     buffer_puts(&absolute, top.path);
     buffer_puts(&absolute, "/");
     buffer_puts(&absolute, path);
     uint32_t events = S_ISDIR(mode) ? OF_FOLDERS : S_ISREG(mode) ? OF_FILES : OF_OTHERS;
-    return inotify_add_watch(journal.fd, absolute.data, events | IN_DONT_FOLLOW);
+    int watch = inotify_add_watch(journal.fd, absolute.data, events | IN_DONT_FOLLOW);
+    if (journal.fd < 0 || (watch < 0 && errno == ENOSPC)) /* the user's quota is used up */
+        journal_limit(journal.watches);
+    return watch;
 }
 
 bool journal_watch(struct inode *inode, const char *path) {
-    int watch = inode->watch || journal.watches < MAX_WATCHES ? add_watch(path, inode->mode) : -1;
+    int watch =
+        inode->watch || journal.watches < journal.max_watches ? add_watch(path, inode->mode) : -1;
     if (watch == inode->watch)
         return true;
     journal_forget(inode);
@@ -120,6 +123,6 @@ void journal_catch_up(void) {
     journal_drain();
     if (journal.overflowed)
         index_mark_all_unheard();
-    journal.overflowed = journal.refused = false;
+    journal.overflowed = false;
     journal.arrivals = 0;
 }

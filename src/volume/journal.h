@@ -5,10 +5,13 @@
  * simply examined by every scan. */
 #pragma once
 
+#include <stddef.h>
+
 #include "volume/index.h"
 
 /* Takes an inotify instance. With -1, one is made when the first watch is needed. */
 void journal_init(int fd);
+void journal_limit(size_t max_watches);
 /* Readable when there is something to drain; or -1. */
 int journal_fd(void);
 

@@ -30,13 +30,17 @@ static bool may_have_been_mapped(const struct stat *status) {
            entry_time_to_ns(status->st_atim) > entry_time_to_ns(status->st_ctim);
 }
 
+/* Whether a write that raised no event could have left the ctime as it is. */
+static bool could_hide_a_write(const struct inode *inode, const struct stat *status) {
+    return inode->racy || may_have_been_mapped(status);
+}
+
 static bool has_changed(const struct inode *inode, const struct stat *status) {
     if (inode->touched || inode->mapped || inode->ctime_ns != entry_time_to_ns(status->st_ctim))
         return true;
     if (inode->closed && (inode->racy || top.in_memory))
         return true;
-    return (is_deaf_to(inode) || inode->has_writer) &&
-           (inode->racy || may_have_been_mapped(status));
+    return (is_deaf_to(inode) || inode->has_writer) && could_hide_a_write(inode, status);
 }
 
 static bool is_stirred(const struct node *node) {
@@ -67,23 +71,22 @@ static bool is_this_tick(int64_t time_ns) {
     return time_ns >= entry_time_to_ns(now);
 }
 
-/* Returns whether it has changed. */
-static bool check_writers(struct inode *inode, bool changed) {
+static void check_writers(struct inode *inode, bool changed) {
     if (changed || inode->opened || inode->has_writer || is_deaf_to(inode) || scan.thorough)
         inode->has_writer =
             scan.has_processes && S_ISREG(inode->mode) && writers_exist(cursor.path);
     inode->mapped = inode->has_writer && writers_map(inode->number);
-    return changed || inode->mapped;
 }
 
 static void refresh(struct node *node, const struct stat *status) {
     struct inode *inode = node->inode;
-    bool changed = has_changed(inode, status);
+    bool changed = has_changed(inode, status), doubtful = could_hide_a_write(inode, status);
     inode->mode = (uint16_t)status->st_mode;
     inode->ctime_ns = entry_time_to_ns(status->st_ctim);
     inode->racy = is_this_tick(inode->ctime_ns);
     unlock(node, cursor.path);
-    changed = check_writers(inode, changed);
+    check_writers(inode, changed);
+    changed |= inode->mapped || (inode->has_writer && doubtful);
     bool heard_all = !is_deaf_to(inode);
     if (changed || !inode->watch)
         heard_all &= journal_watch(inode, cursor.path);

@@ -23,6 +23,8 @@
 #define LAUNCH_MEMORY_EVENTS "memory-events"
 #define LAUNCH_PIDS_EVENTS "pids-events"
 #define LAUNCH_CPU_STAT "cpu-stat"
+/* A file, open for reading, that holds the workload's memory cap in bytes. */
+#define LAUNCH_MEMORY_LIMIT "memory-limit"
 /* A non-blocking inotify instance for the agent's own use. Without it, the agent makes one. */
 #define LAUNCH_JOURNAL "journal"
 /* No value: the workspace is a capped volume, so its being full is a cap hit. */

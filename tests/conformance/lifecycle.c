@@ -83,7 +83,7 @@ Conformance(lifecycle, many_operations_at_once_all_complete, ANY) {
 }
 
 Conformance(lifecycle, a_killed_agent_is_gone_is_reaped_and_can_be_destroyed, ON_THIS_HOST) {
-    struct client *client = client_claim();
+    struct client *client = claim_with_sleeper();
     pid_t agent = client->sandbox.pid;
     CHECK(agent > 1 && traces_named(client->sandbox.id) > 0);
     CHECK(kill(agent, SIGKILL) == 0);

@@ -69,6 +69,25 @@ Conformance(volume, only_a_change_gives_bytes_also_when_frozen, ANY) {
     CHECK(client_sleepers(client) == 1);
 }
 
+Conformance(volume, a_write_through_a_mapping_is_seen_even_if_its_process_hides, ANY) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, "echo before >f", "");
+    CHECK(holds(changes(client, MARK_UNTOUCHED, 1), "before"));
+    struct call *writer = client_start(client,
+                                       "exec python3 -ISuc 'import ctypes, mmap, os\n"
+                                       "m = mmap.mmap(os.open(\"f\", os.O_RDWR), 0); m[0]\n"
+                                       "while True:\n"
+                                       " word = os.read(0, 6); m[:6] = word; print(word)\n"
+                                       " ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)'", /* undumpable */
+                                       (struct job_spec){ .open_input = true });
+    static const char *const words[] = { "first.", "second", "third." };
+    for (uint64_t i = 0; i < COUNT_OF(words); i++) {
+        (void)channel_write(writer->channel, words[i], 6);
+        call_await_text(writer, words[i]);
+        CHECK(holds(changes(client, i + 1, i + 2), words[i]));
+    }
+}
+
 Conformance(volume, a_hold_stills_the_workload_and_delays_commands_but_not_leases, ANY) {
     struct client *client = client_claim();
     CHECK_PRINTS(client, LARGER_THAN_A_WINDOW, "");
@@ -133,7 +152,9 @@ Conformance(volume, a_lay_makes_an_equal_volume_and_stops_only_what_has_touched_
 
 Conformance(volume, a_lay_that_does_not_fit_says_so, CAPPED(WB_CAP_DISK)) {
     struct client *source = client_claim();
-    CHECK_PRINTS(source, "head -c 17000000 /dev/zero >large", "");
-    rig.limits.of[WB_CAP_DISK] = 16 * MIB;
-    CHECK_CODE(lay(client_claim(), changes(source, MARK_UNTOUCHED, 1))->error, WB_DISK_FULL);
+    CHECK_PRINTS(source, "head -c 1100000 /dev/zero >large", "");
+    rig.limits.of[WB_CAP_DISK] = MIB;
+    struct wb_error outcome = lay(client_claim(), changes(source, MARK_UNTOUCHED, 1))->error;
+    CHECK_CODE(outcome, WB_DISK_FULL);
+    CHECK(!strcmp(outcome.message, "workspace/large: No space left on device"));
 }

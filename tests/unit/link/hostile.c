@@ -113,6 +113,29 @@ Test(hostile, offsets_cannot_go_back) {
     cr_expect_eq(seen.output_bytes, 5);
 }
 
+Test(hostile, a_stream_of_changes_cannot_have_a_gap) {
+    link_changes(subject, &(struct changes_spec){ 0 }, &events, NULL);
+    say_output(0, 5);
+    say_output(6, 1);
+    expect_cut_off();
+    cr_expect_eq(seen.output_bytes, 5);
+}
+
+Test(hostile, a_lay_has_no_output) {
+    link_lay(subject, &(struct changes_spec){ 0 }, &events, NULL);
+    say_output(0, 1);
+    expect_cut_off();
+}
+
+Test(hostile, a_lease_must_be_answered_with_usage) {
+    link_lease(subject, &(struct lease){ 0 }, &events, NULL);
+    size_t begun = frame_begin(&frames, 1, MSG_DONE);
+    outcome_put(&frames, &(struct wb_error){ 0 });
+    frame_end(&frames, begun);
+    speak();
+    expect_cut_off();
+}
+
 Test(hostile, a_paused_channel_takes_one_window_and_no_more) {
     channel_pause(follow(), true);
     say_opened();
