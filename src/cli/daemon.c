@@ -199,6 +199,7 @@ int daemon_serve(const char *config_path) {
         (void)uv_run(&daemon.loop, UV_RUN_ONCE);
     }
     log_info("stopping; running sessions are left to be adopted");
+    engine_save_all(daemon.engine);
     return daemon_close(&daemon, 0, &err);
 }
 

@@ -180,7 +180,9 @@ void life_saved(struct life *life, enum save_kind kind, bool succeeded, uint64_t
         life->secured = MAX(life->secured, life->covering);
     life->covering = SAVE_NONE;
     life->dirty |= !succeeded;
-    life->save_failures = succeeded ? 0 : life->save_failures + 1;
+    /* Saves that calls ask for can fail in quick succession, and must not hurry the backoff. */
+    bool was_retry = life->save_failures == 0 || life->save_began_at >= life->save_at;
+    life->save_failures = succeeded ? 0 : life->save_failures + was_retry;
     uint64_t pause = succeeded ? SAVE_INTERVAL_MS : retry_delay(life->save_failures);
     life->save_at = now + MAX(pause, REST_PER_SAVE * (now - life->save_began_at));
 }

@@ -69,8 +69,9 @@ void session_record_done(struct session_record *record) {
 }
 
 int session_explain_end(const struct session_record *record, struct wb_error *err) {
-    return wb_fail(err, WB_ENDED, "the session has ended: %s",
-                   end_reason_names[record->end_reason]);
+    const char *detail = record->end_detail;
+    return wb_fail(err, WB_ENDED, "the session has ended: %s%s%s",
+                   end_reason_names[record->end_reason], detail ? ": " : "", detail ? detail : "");
 }
 
 int session_check_saved(const struct session_record *record, uint64_t now, struct wb_error *err) {

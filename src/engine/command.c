@@ -56,7 +56,7 @@ json_t *command_outcome(const struct job_info *info) {
                      (double)info->duration_us / 1000, "caps_hit", caps_hit);
 }
 
-static struct job_info read_outcome(const json_t *outcome, uint64_t id) {
+struct job_info command_read_outcome(const json_t *outcome, uint64_t id) {
     int status = text_index(json_string_value(json_object_get(outcome, "status")), statuses);
     struct job_info info = {
         .id = id,
@@ -75,16 +75,14 @@ static struct job_info read_outcome(const json_t *outcome, uint64_t id) {
     return info;
 }
 
-bool command_recall(const json_t *events, uint64_t id, struct job_info *info) {
-    struct command_id_text wanted = command_id_format(id);
-    for (size_t left = json_array_size(events); left > 0; left--) {
-        const json_t *event = json_array_get(events, left - 1);
-        if (text_equal(json_string_value(json_object_get(event, "exec")), wanted.text)) {
-            *info = read_outcome(event, id);
-            return true;
-        }
-    }
-    return false;
+void engine_keep_result(struct engine *engine, const char *id, const json_t *result) {
+    store_outcome(engine->redis, id, "", result, NULL, NULL);
+}
+
+void engine_recall_result(struct engine *engine, const char *id, uint64_t command, store_done *done,
+                          void *data) {
+    events_flush(engine);
+    store_outcome(engine->redis, id, command_id_format(command).text, NULL, done, data);
 }
 
 struct channel *command_start(const struct session *session, const struct job_spec *wanted,

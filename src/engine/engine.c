@@ -9,6 +9,7 @@
 #include "loop/log.h"
 
 #define PURGE_PATIENCE_MS (2 * MINUTE_MS)
+#define LAST_SAVES_MS (5 * SECOND_MS)
 
 static void turn(const struct engine *engine) {
     (void)uv_run(engine->options.loop, UV_RUN_ONCE);
@@ -164,6 +165,27 @@ int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error 
         turn(engine);
     *err = engine->trouble;
     return err->code ? -1 : 0;
+}
+
+static void on_last_saved(struct engine_op *op, const struct session_record *record) {
+    (void)record;
+    op->engine->last_saves--;
+    free(op);
+}
+
+void engine_save_all(struct engine *engine) {
+    struct session *session, *next;
+    HASH_ITER(hh, engine->sessions, session, next) {
+        if (!save_is_possible(session))
+            continue;
+        struct engine_op *op = NEW(struct engine_op);
+        *op = (struct engine_op){ .done = on_last_saved, .engine = engine };
+        engine->last_saves++;
+        save_ask(session, op);
+    }
+    uint64_t deadline = clock_steady_ms() + LAST_SAVES_MS;
+    while (engine->last_saves > 0 && clock_steady_ms() < deadline)
+        turn(engine);
 }
 
 /* A session that no client has yet is not worth adopting. Any other is left as it is recorded. */

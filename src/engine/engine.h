@@ -22,13 +22,16 @@ struct engine_options {
     bool purging; /* opened only for engine_purge: no pool is filled */
 };
 
-/* These three run the loop themselves, so they are called from outside it. */
+/* These four run the loop themselves, so they are called from outside it. */
 
 /* Takes `config`. Returns once the sessions that an earlier daemon left have been adopted. */
 struct engine *engine_open(const struct engine_options *options, struct config *config,
                            struct wb_error *err);
 /* Ends every session, destroys every sandbox, and removes our keys. */
 int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error *err);
+/* Saves what has changed in every sandbox, as far as a few seconds allow: the host may be going
+ * down. */
+void engine_save_all(struct engine *engine);
 /* Stops, and returns once the pools are drained and every operation has ended. */
 void engine_close(struct engine *engine);
 
@@ -166,8 +169,8 @@ struct command_id_text command_id_format(uint64_t id);
 uint64_t command_id_parse(const char *text);
 /* {status, exit_code, signal, duration_ms, caps_hit} */
 json_t *command_outcome(const struct job_info *info);
-/* Finds how a command last ended among a session's events. */
-bool command_recall(const json_t *events, uint64_t id, struct job_info *info);
+/* The reverse. NULL gives a lost command. */
+struct job_info command_read_outcome(const json_t *outcome, uint64_t id);
 
 enum run_mode { RUN_FOREGROUND, RUN_BACKGROUND, RUN_IN_EACH_GENERATION };
 
@@ -186,6 +189,10 @@ void engine_take_key(struct engine *engine, const struct request_key *key, const
 void engine_return_key(struct engine *engine, const struct request_key *key, const char *subject);
 void engine_events(struct engine *engine, const char *session, const char *after, size_t limit,
                    store_done *done, void *data);
+/* `result` is an outcome with `exec`, its id. Only the session's last few are kept. */
+void engine_keep_result(struct engine *engine, const char *id, const json_t *result);
+void engine_recall_result(struct engine *engine, const char *id, uint64_t command, store_done *done,
+                          void *data);
 /* `notify` runs whenever this daemon has recorded events. NULL stops that. */
 void engine_watch_events(struct engine *engine, void (*notify)(void *data), void *data);
 

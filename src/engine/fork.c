@@ -113,9 +113,7 @@ void fork_begin(struct engine_op *op) {
     struct fork *fork = NEW(struct fork);
     *fork = (struct fork){ .op = op, .save.done = on_saved };
     struct session *source = session_find(op->engine, op->request->source);
-    if (source && !op->request->checkpoint && source->served &&
-        source->record.policy.when != WB_SAVE_NEVER && session_has_sandbox(&source->record) &&
-        session_surroundings(source).attached)
+    if (source && !op->request->checkpoint && save_is_possible(source))
         save_ask(source, &fork->save);
     else
         read_source(fork);

@@ -14,15 +14,24 @@ struct write {
     struct engine_op *op;
 };
 
-/* A commit whose outcome was unknown may have moved it. */
+static bool was_accepted(const struct write *write, const struct store_result *result) {
+    return write->proposes && result->head && result->head->serial == write->version;
+}
+
+/* A commit whose outcome was unknown may have moved it. And if the store was emptied between two
+ * writes, the second has left it with a head older than ours. */
 static void learn_head(const struct write *write, const struct store_result *result) {
     struct session *session = write->session;
     struct head *head = &session->record.head;
     bool newer = result->head->serial > head->serial;
-    bool our_own = write->proposes && result->head->serial == write->version;
+    if (result->head->serial < head->serial) {
+        session->unrecorded = true;
+        persist(session, NULL, NULL);
+        return;
+    }
     if (newer)
         *head = *result->head;
-    life_head_checked(&session->life, result->head_lost, newer && !our_own);
+    life_head_checked(&session->life, result->head_lost, newer && !was_accepted(write, result));
 }
 
 static void serve(struct session *session) {
@@ -40,14 +49,14 @@ static void confirmed(const struct write *write, const struct store_result *resu
     session->unrecorded = false;
     TEXT_COPY(session->witness, session->engine->incarnation);
     events_recorded(session->engine);
-    if (result->head)
+    if (result->head && write->state != STATE_ENDED)
         learn_head(write, result);
     if (write->state == STATE_ENDED) {
-        if (*session->record.head.tree.root)
+        if (result->head && *result->head->tree.root)
             engine_collect(session->engine);
         tombstone_remove(session);
         session_forget(session);
-    } else if (write->state == STATE_STARTING && write->proposes && !result->head) {
+    } else if (write->state == STATE_STARTING && write->proposes && !was_accepted(write, result)) {
         struct wb_error why;
         wb_fail(&why, WB_CHECKPOINT_LOST, "Redis no longer has that checkpoint");
         claim_fail(session, &why);

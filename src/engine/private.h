@@ -126,7 +126,7 @@ struct engine {
 
     struct timer *reaper;
     struct session *sweep_next;
-    size_t adopting;
+    size_t adopting, last_saves;
     bool sweeping, loading, loaded;
     struct wb_error trouble; /* the latest of the reaper's */
 
@@ -249,7 +249,8 @@ void use_admit(struct session *session);
 void use_turn_away(struct session *session, const struct wb_error *why);
 
 /* save.c */
-/* `op` ends with a save that begins after this. The session's sandbox must be attached. */
+bool save_is_possible(const struct session *session);
+/* Only if it is. `op` ends with a save that begins after this. */
 void save_ask(struct session *session, struct engine_op *op);
 void save_begin(struct session *session, enum save_kind kind);
 /* Fails those whose save has not begun. */

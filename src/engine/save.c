@@ -125,7 +125,8 @@ static void on_written(struct engine_op *op, const struct session_record *record
     const struct head *wanted = &save->next.head;
     struct wb_error outcome = op->error;
     save->writing = false;
-    if (record && (save->session->life.head_lost || !text_equal(record->head.id, wanted->id) ||
+    if (record && (save->session->life.head_lost || save->session->unrecorded ||
+                   !text_equal(record->head.id, wanted->id) ||
                    (save->proposed && record->head.mark != wanted->mark)))
         wb_fail(&outcome, WB_CHECKPOINT_LOST, "Redis no longer has the checkpoint");
     if (outcome.code)
@@ -261,12 +262,14 @@ void save_begin(struct session *session, enum save_kind kind) {
     }
 }
 
+bool save_is_possible(const struct session *session) {
+    const struct session_record *record = &session->record;
+    return session->served && session_has_sandbox(record) && record->policy.when != WB_SAVE_NEVER &&
+           session->sandbox && session->sandbox->attached;
+}
+
 void save_ask(struct session *session, struct engine_op *op) {
-    if (!life_ask_save(&session->life, &session->record, session->record.generation)) {
-        wb_fail(&op->error, WB_CONFLICT, "the session is not saved");
-        op_finish(op, NULL);
-        return;
-    }
+    (void)life_ask_save(&session->life, &session->record, session->record.generation);
     DL_APPEND(session->savers, op);
     session_advance(session);
 }

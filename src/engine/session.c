@@ -52,7 +52,7 @@ struct surroundings session_surroundings(const struct session *session) {
     return (struct surroundings){
         .unix_ms = clock_unix_ms(),
         .steady_ms = clock_steady_ms(),
-        .store_up = redis_is_up(session->engine->redis),
+        .store_up = !session->engine->stopping && redis_is_up(session->engine->redis),
         .attached = session->sandbox && session->sandbox->attached,
         .write = session->writes > 0   ? WRITE_IN_FLIGHT
                  : session->unrecorded ? WRITE_FAILED

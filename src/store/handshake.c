@@ -8,7 +8,7 @@
 
 extern const char lua_prelude[], lua_save[], lua_get[], lua_list[], lua_sweep[], lua_request[],
     lua_announce[], lua_events[], lua_erase[], lua_objects[], lua_checkpoints[], lua_discard[],
-    lua_holding[], lua_hold[], lua_put[], lua_collect[];
+    lua_results[], lua_holding[], lua_hold[], lua_put[], lua_collect[], lua_distrust[];
 
 static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_SAVE] = lua_save,
@@ -21,9 +21,11 @@ static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_ERASE] = lua_erase,
     [SCRIPT_CHECKPOINTS] = lua_checkpoints,
     [SCRIPT_DISCARD] = lua_discard,
+    [SCRIPT_RESULTS] = lua_results,
     [SCRIPT_HOLD] = lua_hold,
     [SCRIPT_PUT] = lua_put,
     [SCRIPT_COLLECT] = lua_collect,
+    [SCRIPT_DISTRUST] = lua_distrust,
 };
 
 /* Returns NULL if the handshake has failed, by this reply or an earlier one. */

@@ -18,9 +18,11 @@ enum script {
     SCRIPT_ERASE,
     SCRIPT_CHECKPOINTS,
     SCRIPT_DISCARD,
+    SCRIPT_RESULTS,
     SCRIPT_HOLD, /* this one and those after it work on objects, not on sessions */
     SCRIPT_PUT,
     SCRIPT_COLLECT,
+    SCRIPT_DISTRUST,
     SCRIPT_COUNT,
     SCRIPT_NONE = SCRIPT_COUNT
 };

@@ -28,6 +28,7 @@ static void on_reply(void *data, const struct redis_reply *reply) {
     free(result.records);
     json_decref(result.events);
     json_decref(result.checkpoints);
+    json_decref(result.outcome);
     free((void *)result.head);
 }
 
@@ -81,10 +82,12 @@ static void read_written(const struct store_call *call, const struct redis_reply
 
 static void add_head(struct strings *arguments, const struct store_write *write) {
     const struct proposal *proposal = write->proposal;
-    json_auto_t *encoded = proposal ? proposal_encode(proposal) : head_encode(&write->record->head);
+    json_auto_t *known = head_encode(&write->record->head);
+    json_auto_t *proposed = proposal ? proposal_encode(proposal) : NULL;
     if (proposal)
-        json_object_set_new(encoded, "serial", json_integer((json_int_t)write->record->version));
-    add_json(arguments, encoded);
+        json_object_set_new(proposed, "serial", json_integer((json_int_t)write->record->version));
+    add_json(arguments, known);
+    add_json(arguments, proposed);
     add_text(arguments, !proposal ? "" : proposal->is_earlier ? "earlier" : "new");
     add_number(arguments, write->record->policy.keep);
 }
@@ -233,6 +236,22 @@ void store_erase(struct redis *redis, const char *cursor, store_done *done, void
     add_text(&arguments, cursor);
     run(redis, SCRIPT_ERASE, &arguments,
         (struct store_call){ .read = read_erase, .done = done, .data = data });
+}
+
+static void read_outcome(const struct store_call *call, const struct redis_reply *reply,
+                         struct store_result *result) {
+    (void)call;
+    result->outcome = reply->count > 1 ? json_loads(reply->values[1], 0, NULL) : NULL;
+}
+
+void store_outcome(struct redis *redis, const char *id, const char *exec, const json_t *result,
+                   store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, id);
+    add_text(&arguments, exec);
+    add_json(&arguments, result);
+    run(redis, SCRIPT_RESULTS, &arguments,
+        (struct store_call){ .read = read_outcome, .done = done, .data = data });
 }
 
 static void read_events(const struct store_call *call, const struct redis_reply *reply,

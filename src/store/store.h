@@ -31,6 +31,7 @@ struct store_result {
     json_t *checkpoints;     /* checkpoints: oldest first, as heads with `name` and `created_at` */
     struct session_record *records; /* get, list; `done` may take their contents */
     json_t *events;                 /* events */
+    json_t *outcome;                /* outcome: or NULL */
     const char *const *ids;         /* sweep: those that have no record */
     size_t count;                   /* of records or ids */
     const char *cursor;             /* where to go on; "" at the end of a list */
@@ -87,6 +88,11 @@ enum key_action { KEY_RECALL, KEY_REMEMBER, KEY_FORGET };
 /* `subject` is the id of what the request makes. */
 void store_key(struct redis *redis, enum key_action action, const struct request_key *key,
                const char *subject, store_done *done, void *data);
+
+/* Keeps `result` for a session. Or, if that is NULL, finds the result or event of command `exec`.
+ */
+void store_outcome(struct redis *redis, const char *id, const char *exec, const json_t *result,
+                   store_done *done, void *data);
 
 /* `events` is an array. An event whose `session` is set also joins that session's history. */
 void store_announce(struct redis *redis, const json_t *events, store_done *done, void *data);

@@ -8,8 +8,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#define HISTORY 1000 /* all the events that a session keeps */
-
 static void exec_free(void *state) {
     struct exec *exec = state;
     if (exec->channel) /* the command goes on, and must get all of its input */
@@ -39,7 +37,7 @@ static void return_key(const struct exec *exec) {
 }
 
 /* Unless a command has started, or may have, a retry is to be carried out and not replayed. */
-static void refuse(struct exec *exec, const struct wb_error *why) {
+void exec_refuse(struct exec *exec, const struct wb_error *why) {
     struct call *call = exec->call;
     if (!(exec->starts && exec->opened) && why->code != WB_OUTCOME_UNKNOWN)
         return_key(exec);
@@ -72,7 +70,7 @@ static void on_output(void *data, int stream, uint64_t offset, const char *bytes
         return;
     }
     wb_fail(&why, WB_SYSTEM, "the sandbox's agent sent more than limits.output");
-    refuse(exec, &why);
+    exec_refuse(exec, &why);
 }
 
 /* The command's fate when the agent can no longer tell it. */
@@ -106,36 +104,6 @@ static void note_session_end(struct exec *exec, enum end_reason reason) {
     exec->info.caps_hit |= reason == END_EXPIRED ? WB_CAP_BIT(WB_CAP_LIFETIME) : 0;
 }
 
-static bool is_of_earlier_sandbox(const struct exec *exec) {
-    const struct session_record *record = session_record(exec->call->hold.session);
-    uint64_t generation = command_id_generation(exec->id);
-    return generation > 0 && generation + session_has_sandbox(record) <= record->generation;
-}
-
-static void on_history(void *data, const struct store_result *page) {
-    struct exec *exec = data;
-    struct wb_error why = page->error;
-    exec->generation = command_id_generation(exec->id);
-    exec->output_unknown = true;
-    exec->info = (struct job_info){ .id = exec->id, .status = JOB_LOST };
-    if (!why.code && !command_recall(page->events, exec->id, &exec->info) && !exec->repeated &&
-        !is_of_earlier_sandbox(exec))
-        wb_fail(&why, WB_NOT_FOUND, "no such command among those that the session keeps");
-    else if (!why.code && !exec->repeated && exec->call->hold.use == USE_TO_WORK && !exec->unmarked)
-        wb_fail(&why, WB_CONFLICT, "the command has ended");
-    if (why.code)
-        refuse(exec, &why);
-    else
-        show(exec->call);
-}
-
-/* For a command that no agent knows. */
-static void recall(struct exec *exec) {
-    struct call *call = exec->call;
-    call->on_left = NULL;
-    engine_events(call->api->engine, call->session_id, "0-0", HISTORY, on_history, exec);
-}
-
 static void on_done(void *data, const struct channel_result *result) {
     struct exec *exec = data;
     struct call *call = exec->call;
@@ -145,6 +113,7 @@ static void on_done(void *data, const struct channel_result *result) {
     if (!code) {
         exec->info = result->job;
         note_session_end(exec, reason);
+        exec_keep_result(exec);
         if (exec->restart || exec->unmarked)
             call_await_record(call, save_and_show);
         else
@@ -155,9 +124,9 @@ static void on_done(void *data, const struct channel_result *result) {
         show(call);
     } else if (code == WB_NOT_FOUND || (code == WB_GONE && call->hold.use == USE_TO_LOOK) ||
                (code == WB_CONFLICT && exec->unmarked)) {
-        recall(exec);
+        exec_recall(exec);
     } else {
-        refuse(exec, &result->error);
+        exec_refuse(exec, &result->error);
     }
 }
 
@@ -192,7 +161,7 @@ static void open_channel(struct exec *exec) {
     exec->view.feeds &= !exec->repeated;
     struct link *link = hold_link(&call->hold, &err);
     if (!link && err.code == WB_GONE && call->hold.use == USE_TO_LOOK) {
-        recall(exec);
+        exec_recall(exec);
         return;
     }
     if (link && check_generation(exec, &err) == 0 &&
@@ -201,7 +170,7 @@ static void open_channel(struct exec *exec) {
                             ? exec->act(exec, link, &err)
                             : link_attach(link, exec->id, &exec->view, &exec_events, exec);
     if (!exec->channel) {
-        refuse(exec, &err);
+        exec_refuse(exec, &err);
         return;
     }
     if (exec->view.feeds) {

@@ -38,11 +38,20 @@ struct exec {
 };
 
 extern const struct channel_events exec_events;
+extern const char *const stream_names[STREAM_COUNT];
 
 /* It lives as long as the call. */
 struct exec *exec_new(struct call *call);
 /* Carries out what was read, and ends the call. */
 void exec_perform(struct exec *exec);
+
+/* Ends the call with an error. */
+void exec_refuse(struct exec *exec, const struct wb_error *why);
+
+/* Keeps a result that a repeat of the request may ask for. */
+void exec_keep_result(const struct exec *exec);
+/* Ends the call with what is known of a command that no agent has. */
+void exec_recall(struct exec *exec);
 
 void exec_begin_stream(struct exec *exec);
 void exec_show_output(struct exec *exec, int index, uint64_t offset, const char *bytes,

@@ -1,20 +1,15 @@
 #include <inttypes.h>
-#include <openssl/evp.h>
 
+#include "api/v1/base64.h"
 #include "api/v1/exec.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "loop/json.h"
 
-static const char *const stream_names[STREAM_COUNT] = { "stdout", "stderr" };
+const char *const stream_names[STREAM_COUNT] = { "stdout", "stderr" };
 static const char *const offset_names[STREAM_COUNT] = { "stdout_offset", "stderr_offset" };
 
 static json_t *encode(const struct exec *exec, const char *bytes, size_t size) {
-    if (!exec->base64)
-        return json_bytes(bytes, size);
-    AUTO_FREE unsigned char *text = xrealloc(NULL, size / 3 * 4 + 5);
-    int length = EVP_EncodeBlock(text, (const unsigned char *)bytes, (int)size);
-    return json_stringn_nocheck((const char *)text, (size_t)length);
+    return exec->base64 ? base64_encode(bytes, size) : json_bytes(bytes, size);
 }
 
 json_t *exec_summary(const struct job_info *info, uint64_t generation) {

@@ -1,8 +1,8 @@
-#include <openssl/evp.h>
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
 
+#include "api/v1/base64.h"
 #include "api/v1/exec.h"
 #include "api/v1/fields.h"
 #include "api/v1/v1.h"
@@ -36,21 +36,6 @@ static int read_encoding(struct exec *exec, const json_t *body, struct wb_error 
                                                             : set_encoding(exec, encoding, err);
 }
 
-static bool decode_base64(struct buffer *out, const char *text, size_t size) {
-    unsigned char *room = (unsigned char *)buffer_reserve(out, size + 3);
-    int body = 0, tail = 0;
-    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
-    EVP_DecodeInit(decoder);
-    /* OpenSSL takes a "-" for the end of a PEM block, and would drop the rest without a word. */
-    bool valid =
-        !memchr(text, '-', size) &&
-        EVP_DecodeUpdate(decoder, room, &body, (const unsigned char *)text, (int)size) >= 0 &&
-        EVP_DecodeFinal(decoder, room + body, &tail) >= 0;
-    EVP_ENCODE_CTX_free(decoder);
-    buffer_commit(out, valid ? (size_t)body + (size_t)tail : 0);
-    return valid;
-}
-
 static int read_input(struct exec *exec, const json_t *body, const char *name,
                       struct wb_error *err) {
     const json_t *given = field(body, name);
@@ -58,7 +43,7 @@ static int read_input(struct exec *exec, const json_t *body, const char *name,
         return wb_fail(err, WB_INVALID, "%s: it must be a string", name);
     if (!exec->base64)
         buffer_append(&exec->input, json_string_value(given), json_string_length(given));
-    else if (!decode_base64(&exec->input, json_string_value(given), json_string_length(given)))
+    else if (!base64_decode(&exec->input, json_string_value(given), json_string_length(given)))
         return wb_fail(err, WB_INVALID, "%s: it is not standard, padded base64", name);
     return 0;
 }

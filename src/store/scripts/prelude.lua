@@ -9,6 +9,7 @@ local function session_key(id) return PREFIX .. 'session:' .. id end
 local function history_key(id) return PREFIX .. 'history:' .. id end
 local function checkpoints_key(id) return PREFIX .. 'checkpoints:' .. id end
 local function unnamed_key(id) return PREFIX .. 'unnamed:' .. id end
+local function results_key(id) return PREFIX .. 'results:' .. id end
 local function index_key(name) return PREFIX .. 'index:' .. name end
 local function request_key(hash) return PREFIX .. 'request:' .. hash end
 
@@ -55,7 +56,7 @@ local function discard(id)
       drop_checkpoint(tenant, entry)
     end
   end
-  redis.call('DEL', checkpoints_key(id), unnamed_key(id))
+  redis.call('DEL', checkpoints_key(id), unnamed_key(id), results_key(id))
   redis.call('HDEL', key, 'head', 'env')
   redis.call('ZADD', RETIRING, ended_at or 0, id)
 end

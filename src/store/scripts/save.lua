@@ -1,10 +1,10 @@
 -- One transition: the record, its indexes, head, idempotency key and events, or nothing.
 -- Returns a verdict. After 'saved' come the head as it now is, and whether its tree is 'lost'.
 local id, version, node, tenant, state, end_reason, ended_at, retained_until = unpack(ARGV, 1, 8)
-local record, env, indexes, witness, head, proposal, keep = unpack(ARGV, 9, 15)
-local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 16, 21)
+local record, env, indexes, witness, known, proposed, proposal, keep = unpack(ARGV, 9, 16)
+local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 17, 22)
 local key, listed = session_key(id), checkpoints_key(id)
-local old_version, old_node, old_state, old_indexes, old_head =
+local old_version, old_node, old_state, old_indexes, head =
     unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes', 'head'))
 
 local function is_whole(checkpoint)
@@ -14,7 +14,7 @@ end
 
 local function add(checkpoint)
   if checkpoint.root ~= '' and not take_object(tenant, checkpoint.root) then return false end
-  redis.call('HSET', listed, checkpoint.id, head)
+  redis.call('HSET', listed, checkpoint.id, proposed)
   local unnamed = checkpoint.name and 0 or redis.call('RPUSH', unnamed_key(id), checkpoint.id)
   for _ = tonumber(keep) + 1, unnamed do
     local oldest = redis.call('LPOP', unnamed_key(id))
@@ -24,13 +24,9 @@ local function add(checkpoint)
   return true
 end
 
--- A proposal must be whole. Any other head is only what the daemon knows, which a store that has
--- gone back in time takes even though it lacks the tree: an older one must not pass for the latest.
-local function accept_head()
-  local given = cjson.decode(head)
-  if proposal == 'new' then return add(given) end
-  if proposal == 'earlier' then return is_whole(given) end
-  return not old_head or given.serial > cjson.decode(old_head).serial
+local function accept_proposal()
+  if proposal == 'new' then return add(cjson.decode(proposed)) end
+  return proposal == 'earlier' and is_whole(cjson.decode(proposed))
 end
 
 if old_version then
@@ -57,8 +53,15 @@ for _, name in ipairs(cjson.decode(indexes)) do
   redis.call('ZADD', index_key(name), 0, id)
 end
 
-local accepted = accept_head()
-if accepted then redis.call('HSET', key, 'head', head) else head = old_head end
+-- A store that has gone back in time takes the head that the daemon knows, even though it lacks the
+-- tree: an older one, or none, must not pass for the latest.
+local accepted = accept_proposal()
+if accepted then
+  head = proposed
+elseif not head or cjson.decode(known).serial > cjson.decode(head).serial then
+  head = known
+end
+redis.call('HSET', key, 'head', head)
 local done = accepted or proposal == ''
 if done and hash ~= '' and not recall(hash) then remember(hash, fingerprint, subject) end
 
@@ -71,5 +74,4 @@ if end_reason == 'start_failed' then forget(redis.call('HGET', key, 'request') o
 if not old_version and on_create ~= '' then add_event(id, on_create) end
 if done and on_update ~= '' then add_event(id, on_update) end
 if old_state ~= state and on_change ~= '' then add_event(id, on_change) end
-if not head then return {'saved'} end
 return {'saved', head, is_whole(cjson.decode(head)) and '' or 'lost'}

@@ -15,7 +15,7 @@ for _, id in ipairs(lapsed) do discard(id) end
 local due = redis.call('ZRANGEBYSCORE', RETIRING, '-inf', ended_before, 'LIMIT', 0, BATCH)
 for _, id in ipairs(due) do
   leave_indexes(id, redis.call('HGET', session_key(id), 'indexes'))
-  redis.call('DEL', session_key(id), history_key(id))
+  redis.call('DEL', session_key(id), history_key(id), results_key(id))
   redis.call('ZREM', RETIRING, id)
 end
 
