@@ -5,7 +5,7 @@
 #include "chaos/user.h"
 #include "chaos/victims.h"
 
-enum { USERS = 5, DEFAULT_KILLS = 80, LONGEST_PAUSE_MS = 400, TICK_MS = 2 };
+enum { USERS = 5, DEFAULT_KILLS = 60, LONGEST_PAUSE_MS = 400, TICK_MS = 2 };
 
 #define NEVER_IDLE "idle: {suspend: never, hibernate: never}, checkpoint: {keep: 2}"
 
@@ -85,15 +85,16 @@ static void kill_at_random(unsigned kills) {
     }
 }
 
-/* A user finishes with a saved audit, which also shows that its background writer came back. */
+/* A user finishes with a saved audit, which also shows that its background writer came back.
+ * The first goes through a crash loop before that, since random kills hardly ever make one. */
 static void let_users_finish(void) {
     uint64_t deadline_ms = wait_deadline();
     for (size_t i = 0; i < USERS; i++)
-        users[i].phase = FINISHING;
+        users[i].phase = i == 0 ? BESIEGED : FINISHING;
     for (size_t i = 0; i < USERS; i++)
         for (; users[i].phase != FINISHED; let_users_work())
             if (clock_steady_ms() > deadline_ms)
-                cr_assert_fail("%s is not saved, or its writer is gone: %s", users[i].session,
+                cr_assert_fail("%s does not finish: %s", users[i].session,
                                dump(get(users[i].session)));
 }
 
@@ -122,10 +123,31 @@ static const char *users_of_state_folder(void) {
         format("find /proc/[0-9]*/cwd /proc/[0-9]*/fd -lname '%s*'; true", warmbox->state_dir));
 }
 
+/* An ended session leaves its record and events for a day. Any other key is a leak. */
+static const char *leaked_keys(void) {
+    const char *script =
+        "local leaked = {} "
+        "for _, key in ipairs(redis.call('KEYS', '*')) do"
+        "  local kind = key:match('^wb:1:(%a+)')"
+        "  if not ARGV[1]:find(' ' .. kind .. ' ') then table.insert(leaked, key) end "
+        "end "
+        "return table.concat(leaked, ' ')";
+    return first_line(
+        embedded_redis(ARGV("EVAL", script, "0", " meta session index history events retiring ")));
+}
+
+/* The holds of a killed daemon must lapse first. */
+static void await_empty_store(void) {
+    const char *keys = NULL;
+    for (uint64_t deadline_ms = wait_deadline(); *(keys = leaked_keys()); client_run(250))
+        cr_assert_lt(clock_steady_ms(), deadline_ms, "left in Redis: %.2000s", keys);
+    WAIT_UNTIL(metric("warmbox_store_bytes", NULL) == 0);
+}
+
 static void expect_nothing_left(void) {
     RELOAD(.template = NO_POOL);
     WAIT_UNTIL(!*sandboxes());
-    WAIT_UNTIL(metric("warmbox_store_bytes", NULL) == 0);
+    await_empty_store();
     cr_assert_eq(metric("warmbox_sessions", NULL), 0);
     cr_assert_eq(daemon_stop(warmbox, SIGTERM), 0);
     WAIT_UNTIL(!*traces_of(state_line("deployment")));
@@ -136,8 +158,7 @@ static void expect_nothing_left(void) {
 static void report(unsigned kills, unsigned seed) {
     printf("%u kills with seed %u:", kills, seed);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        printf(" %u of %s,", kinds[i].count, kinds[i].name);
-    printf(" and %u more to provoke crash loops\n", tally.siege_kills);
+        printf(" %u of %s%s", kinds[i].count, kinds[i].name, i + 1 < COUNT_OF(kinds) ? "," : "\n");
     printf("writes: %u saved, %u unsaved, %u with an unknown outcome\n", tally.saved, tally.unsaved,
            tally.unknown);
     printf("checks: %u of all files, %u of one\n", tally.audits, tally.reads);
@@ -156,7 +177,7 @@ E2E(chaos, nothing_saved_is_lost_and_nothing_is_left_whatever_is_killed) {
     SERVE(.template = POOL_OF(2) ", " NEVER_IDLE);
     dice = dice_of(seed, 0);
     for (unsigned i = 0; i < USERS; i++)
-        user_init(keep(&users[i], release_user), dice_of(seed, i + 1));
+        user_init(keep(&users[i], release_user), dice_of(seed, i + 1), i > 0);
 
     kill_at_random(kills);
     let_users_finish();

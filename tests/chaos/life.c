@@ -43,7 +43,6 @@ static void on_create(struct user *user) {
 }
 
 void create_session(struct user *user) {
-    user->sleeps = dice_below(&user->dice, 4) > 0;
     const char *body = user->sleeps ? "{\"idle\": {\"suspend\": 0.2, \"hibernate\": 0.6}}" : "{}";
     user_call(user, "", (struct request){ .method = "POST", .path = "/v1/sessions", .body = body },
               on_create);
@@ -92,6 +91,8 @@ static void on_look(struct user *user) {
         hits < DEATHS_OF_A_CRASH_LOOP)
         cr_assert_fail("it ended, %u kills after a command: %s", hits, dump(user->call->json));
     tally.crash_loops++;
+    if (user->phase == BESIEGED)
+        user->phase = FINISHING;
     user->next = fork_session;
 }
 
@@ -101,19 +102,14 @@ void look(struct user *user) {
 
 static void on_siege(struct user *user) {
     on_look(user);
-    const char *state = user_reply_text(user, "state");
-    if (text_equal(state, "running") && kill_agent_of(user->call->json)) {
-        user->hits++;
-        tally.siege_kills++;
-    }
-    if (user->phase == WORKING && (text_equal(state, "running") || text_equal(state, "restoring")))
-        user->next = besiege;
+    user->hits += kill_agent_of(user->call->json);
+    if (text_equal(user_reply_text(user, "state"), "hibernated"))
+        user->next = audit;
 }
 
-/* Kills each sandbox that the session gets, and makes no other call, to provoke a crash loop. */
+/* Kills each sandbox that the session gets, to provoke a crash loop. */
 void besiege(struct user *user) {
-    if (!user->sleeps)
-        user_call(user, "", (struct request){ 0 }, on_siege);
+    user_call(user, "", (struct request){ 0 }, on_siege);
 }
 
 /* A command whose reply was lost can keep the session too busy to sleep. */

@@ -13,14 +13,16 @@ static const struct {
     unsigned weight;
     user_step *step;
 } habits[] = {
-    { 23, write_by_command }, { 20, write_by_upload }, { 7, delete_file },
+    { 24, write_by_command }, { 22, write_by_upload }, { 7, delete_file },
     { 12, read_file },        { 18, audit },           { 4, look },
-    { 4, suspend },           { 4, hibernate },        { 4, nap },
-    { 1, roll_back },         { 2, replace_session },  { 1, besiege },
+    { 4, suspend },           { 3, hibernate },        { 3, nap },
+    { 1, roll_back },         { 2, replace_session },
 };
 
-void user_init(struct user *user, struct dice dice) {
-    *user = (struct user){ .dice = dice, .next = create_session, .beats_to_pass = -1 };
+void user_init(struct user *user, struct dice dice, bool sleeps) {
+    *user = (struct user){
+        .dice = dice, .sleeps = sleeps, .next = create_session, .beats_to_pass = -1
+    };
     model_init(&user->model);
 }
 
@@ -81,9 +83,12 @@ static void take_reply(struct user *user) {
 static void take_step(struct user *user) {
     user_step *step = user->next;
     user->next = NULL;
-    if (!step)
-        step = user->phase == FINISHING ? audit : DICE_PICK(&user->dice, habits)->step;
-    step(user);
+    if (step)
+        step(user);
+    else if (user->phase == WORKING)
+        DICE_PICK(&user->dice, habits)->step(user);
+    else
+        (user->phase == BESIEGED ? besiege : audit)(user);
 }
 
 void user_advance(struct user *user) {

@@ -14,7 +14,7 @@ struct user {
     char session[64]; /* its path */
     struct model model;
     long generation;
-    bool sleeps;     /* its session has idle times */
+    bool sleeps;     /* its sessions have idle times */
     bool has_writer; /* that is known to be marked `restart` */
 
     /* Kills that may have hit its sandbox: in all, by the start of the call in flight, and by the
@@ -32,17 +32,16 @@ struct user {
     unsigned command;
     char former_session[64];
 
-    enum { WORKING, FINISHING, FINISHED } phase;
+    enum { WORKING, BESIEGED, FINISHING, FINISHED } phase;
     long beats_to_pass; /* to show that its writer lives; -1 until the first of the last audits */
 };
 
 extern struct tally {
     unsigned saved, unsaved, unknown; /* writes */
     unsigned audits, reads, sleeps, rollbacks, creates, forks, crash_loops;
-    unsigned siege_kills;
 } tally;
 
-void user_init(struct user *user, struct dice dice);
+void user_init(struct user *user, struct dice dice, bool sleeps);
 void user_done(struct user *user);
 /* Does whatever is due, and never waits. */
 void user_advance(struct user *user);
