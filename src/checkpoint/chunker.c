@@ -9,7 +9,7 @@
 
 /* These are part of the format: other values give other roots. */
 #define MIN_CHUNK (32 * KIB)
-#define MAX_CHUNK (256 * KIB)
+#define MAX_CHUNK (128 * KIB)
 #define CUT_BITS 15  /* a cut follows the least size after 32 KiB on average */
 #define HASH_SPAN 64 /* each step shifts the hash by a bit, so it forgets older bytes */
 

@@ -23,7 +23,7 @@ struct collector {
     struct hold *holds;
     struct buffer ended;  /* names, with spaces; if they are lost, their leases lapse */
     uint64_t asked_bytes; /* the setting that the call in flight carries */
-    bool running, woken, warned;
+    bool running, woken, warned, failing;
 };
 
 void gauge_set(struct gauge *gauge, const char *bytes, const char *max_bytes) {
@@ -49,7 +49,10 @@ static void on_collected(void *data, const struct redis_reply *reply) {
         warn_if_lowered(collector, reply->values[2]);
         if (*reply->values[0])
             delay_ms = BETWEEN_BATCHES_MS;
+    } else if (redis_is_up(collector->redis) && !collector->failing) {
+        log_error("checkpoints cannot be collected", "error", reply->error.message);
     }
+    collector->failing = reply->count != 3;
     timer_set(collector->timer, delay_ms);
 }
 

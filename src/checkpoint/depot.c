@@ -110,6 +110,14 @@ void depot_order(struct depot *depot, struct parcel *parcel) {
     depot_note_moved(depot, parcel->bytes);
 }
 
+/* Otherwise every later save of the same bytes would rely on the damaged object. */
+static void distrust(const struct depot *depot, const struct object_id *id) {
+    AUTO_EXCHANGE struct exchange exchange = { .script = SCRIPT_DISTRUST };
+    exchange_add(&exchange, depot->tenant);
+    exchange_add(&exchange, object_hex(id).text);
+    exchange_send(&exchange, depot->commons->relay);
+}
+
 /* Returns the object's kind, or -1. */
 static int open_object(struct depot *depot, struct parcel *parcel, const struct object_id *id,
                        struct buffer *body, struct wb_error *err) {
@@ -124,7 +132,10 @@ static int open_object(struct depot *depot, struct parcel *parcel, const struct 
     if (!depot->decompressor && !(depot->decompressor = ZSTD_createDCtx()))
         abort(); /* out of memory: see base/memory.h */
     const struct buffer *stored = &parcel->exchange.values[parcel_find(parcel, id)];
-    return object_unseal(depot->decompressor, id, stored, body, err);
+    int kind = object_unseal(depot->decompressor, id, stored, body, err);
+    if (kind < 0)
+        distrust(depot, id);
+    return kind;
 }
 
 int depot_node(struct depot *depot, struct parcel *parcel, const struct object_id *id,

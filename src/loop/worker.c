@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 
-#define HIGH_WATER ((size_t)256 * 1024) /* of each of the two queues */
+#define HIGH_WATER ((size_t)128 * 1024) /* of each of the two queues */
 
 struct worker {
     const struct worker_job *job;

@@ -20,6 +20,7 @@ local function remove_object(name)
   local size, children = string.match(redis.call('HGET', OBJECT_INDEX, name) or '', '^(%d+) (.*)')
   redis.call('DEL', object_key(name))
   redis.call('HDEL', OBJECT_INDEX, name)
+  redis.call('ZREM', DAMAGED, name)
   if not size then return end
   if redis.call('DECRBY', USAGE, size) <= 0 then redis.call('DEL', USAGE) end
   local tenant = string.sub(name, 1, -HEX_SIZE - 2)

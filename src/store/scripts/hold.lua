@@ -4,7 +4,7 @@ if begun ~= '' and not is_leased(hold) then return {'lapsed'} end
 
 local found, marks = {}, {}
 for hex in each_hex(hexes) do
-  local exists = has_object(tenant, hex)
+  local exists = is_sound(tenant, hex)
   if exists then found[#found + 1] = hex end
   marks[#marks + 1] = exists and '1' or '0'
 end

@@ -1,5 +1,5 @@
--- Precedes hold, put and collect: the holds of saves and downloads, and the size limit.
-local HOLDS, USAGE = 'wb:1:holds', 'wb:1:usage'
+-- Precedes the scripts that work on objects: the holds of saves and downloads, and the size limit.
+local HOLDS, USAGE, DAMAGED = 'wb:1:holds', 'wb:1:usage', 'wb:1:damaged'
 local LEASE_MS = 20000
 local HEX_SIZE = 64
 local DEFAULT_SHARE, MAX_SHARE = 0.6, 0.7 -- the allocator may round a value up by a quarter
@@ -8,6 +8,10 @@ local function hold_key(hold) return 'wb:1:hold:' .. hold end
 local function lease_key(hold) return 'wb:1:lease:' .. hold end
 local function is_leased(hold) return redis.call('EXISTS', lease_key(hold)) == 1 end
 local function decimal(number) return string.format('%.0f', number) end
+
+local function is_sound(tenant, hex)
+  return has_object(tenant, hex) and not redis.call('ZSCORE', DAMAGED, object_name(tenant, hex))
+end
 
 -- Begins with a removal, so that it works in a full Redis.
 local function lease(hold)

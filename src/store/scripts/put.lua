@@ -9,13 +9,13 @@ if begun ~= '' and not is_leased(hold) then return {'lapsed'} end
 local hexes, in_batch, absent, growth = {}, {}, {}, 0
 for i = 6, #ARGV, 3 do
   local hex, children, bytes = ARGV[i], ARGV[i + 1], ARGV[i + 2]
-  if not has_object(tenant, hex) then
+  if not is_sound(tenant, hex) then
     if bytes == '' then return {'missing', hex} end
     for child in each_hex(children) do
-      if not in_batch[child] and not has_object(tenant, child) then return {'missing', child} end
+      if not in_batch[child] and not is_sound(tenant, child) then return {'missing', child} end
     end
     local object = {name = object_name(tenant, hex), children = children, bytes = bytes}
-    -- One that has only lost its bytes is in the books already.
+    -- One that has lost its bytes, or is damaged, is in the books already.
     if redis.call('HEXISTS', OBJECT_INDEX, object.name) == 0 then
       object.size = #bytes + #children + OVERHEAD_BYTES
       growth = growth + object.size
@@ -35,6 +35,8 @@ for _, object in ipairs(absent) do
   if object.size then
     redis.call('HSET', OBJECT_INDEX, object.name, object.size .. ' ' .. object.children)
     for child in each_hex(object.children) do add_reference(object_name(tenant, child)) end
+  else
+    redis.call('ZREM', DAMAGED, object.name)
   end
 end
 if growth > 0 then redis.call('INCRBY', USAGE, growth) end

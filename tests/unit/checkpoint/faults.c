@@ -44,7 +44,7 @@ Test(faults, any_missing_object_is_noticed_and_a_later_save_stores_it_again) {
     cr_expect_eq(used_bytes(), used);
 }
 
-Test(faults, any_damaged_object_is_noticed) {
+Test(faults, any_damaged_object_is_noticed_and_a_later_save_replaces_it) {
     struct saving *saved = save_sample();
     AUTO_STRINGS struct strings keys = object_keys();
     for (size_t i = 0; i < keys.count; i++) {
@@ -54,7 +54,7 @@ Test(faults, any_damaged_object_is_noticed) {
         for (size_t at = 0; at < COUNT_OF(places); at++) {
             ask("bitfield %s incrby u8 '#%ld' 1", key, places[at]);
             expect_lost(saved, "is damaged");
-            ask("bitfield %s incrby u8 '#%ld' -1", key, places[at]);
+            let_go(save_sample());
         }
     }
     expect_noise(saved, "/tmp/large", 1, 100 * KIB);
@@ -176,4 +176,16 @@ Test(faults, an_outage_is_not_taken_for_a_loss) {
     cr_assert_eq(rename("redis/hidden.sock", "redis/redis.sock"), 0);
     RUN_UNTIL(redis_is_up(rig.redis));
     expect_noise(saved, "/tmp/large", 1, 100 * KIB);
+}
+
+Test(faults, the_permissions_that_the_manual_lists_are_enough) {
+    ask("acl setuser default -@all resetkeys '~wb:*' +@scripting +@string +@hash +@list "
+        "+@sortedset "
+        "+@stream +exists +del +unlink +scan +select +info +ping +acl");
+    put_noise("tmp/large", 1, 2 * MIB);
+    struct saving *saved = must_save(NULL);
+    expect_noise(saved, "/tmp/large", 1, 2 * MIB);
+    let_go(saved);
+    RUN_UNTIL(checkpoints_usage(rig.checkpoints).bytes == 0);
+    ask("acl setuser default +@all allkeys");
 }
