@@ -172,12 +172,29 @@ static const char *claim_with_labels(int count) {
     return format("{'labels': {%s}}", buffer_text(labels));
 }
 
+static void expect_past_limit(const char *claim, const char *limit) {
+    const struct call *refused = api("POST", "/v1/sessions", claim);
+    cr_assert(refused->status == 400 || refused->status == 413);
+    EXPECT_TEXT(text_at(refused->json, "error.message"), limit);
+}
+
 E2E(bad_input, a_session_has_at_most_64_labels) {
     SERVE();
-    const struct call *refused = api("POST", "/v1/sessions", claim_with_labels(65));
-    cr_assert(refused->status == 400 || refused->status == 413);
-    EXPECT_TEXT(text_at(refused->json, "error.message"), "64");
+    expect_past_limit(claim_with_labels(65), "64");
     cr_assert_eq(json_object_size(at(create(claim_with_labels(64))->json, "labels")), 64);
+}
+
+static const char *claim_excluding(size_t patterns, size_t length) {
+    const char *pattern = format("'%s'", repeated("p", length));
+    return format("{'checkpoint': {'exclude': [%s%s]}}",
+                  repeated(format("%s, ", pattern), patterns - 1), pattern);
+}
+
+E2E(bad_input, a_session_excludes_at_most_64_patterns_of_255_bytes) {
+    SERVE();
+    expect_past_limit(claim_excluding(65, 1), "64");
+    expect_past_limit(claim_excluding(1, 256), "255");
+    run_saved(create(claim_excluding(64, 255)), "touch file");
 }
 
 E2E(bad_input, an_oversized_body_is_refused_before_it_is_sent) {

@@ -191,3 +191,14 @@ E2E(checkpoints, an_untouched_volume_sleeps_is_read_and_is_forked_with_none) {
     expect_working(session);
     cr_assert_eq(stored_bytes(), 0);
 }
+
+E2E(checkpoints, a_session_has_at_most_256_with_a_name) {
+    SERVE(.yaml = "redis: {fsync: everysec}");
+    const struct session *session = create("{}");
+    run(session, "touch file");
+    for (int i = 0; i < 256; i++)
+        make_checkpoint(session, format("%d", i));
+    EXPECT_ERROR(act(session, "checkpoints", "{'name': 'more'}"), 413, "too_large", "256");
+    make_checkpoint(session, NULL);
+    run_saved(session, "touch other");
+}

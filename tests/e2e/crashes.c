@@ -108,29 +108,40 @@ E2E(crashes, a_command_marked_restart_runs_in_each_generation_until_it_is_signal
     cr_assert_eq(count_lines(file_text(session, "runs")), 4);
 }
 
-/* The two kinds of loop share one test because each takes the whole backoff, of 7.75 s. */
-E2E(crashes, a_loop_of_deaths_ends_as_crashed_and_one_of_failed_starts_as_hibernated) {
-    SERVE(.template = NO_POOL, .templates = "broken: {" NO_POOL "}");
-    const struct session *dying = create("{}");
-    const struct session *stranded = create("{'template': 'broken'}");
-    run(dying, "echo text >file");
-    run(stranded, "echo text >file");
-    const char *digest = text_at(stranded->json, "template_digest");
-    RELOAD(.template = NO_POOL, .templates = "broken: {" NO_POOL ", start: 'exit 1'}");
-    WAIT_UNTIL(!text_equal(text_at(pool_of("broken"), "template_digest"), digest));
-    kill_agent(stranded);
+E2E(crashes, at_most_32_commands_are_marked_restart_and_all_come_back) {
+    SERVE();
+    const struct session *session = create("{}");
+    for (int i = 0; i < 32; i++)
+        background(session, "exec sleep 600", "'restart': true");
+    EXPECT_ERROR(exec(session, "true", "'background': true, 'restart': true"), 413, "too_large",
+                 "32");
+    crash(session);
+    cr_assert_eq(count_at(get(under(session, "execs")), "execs"), 32);
+}
 
+E2E(crashes, a_loop_backs_off_and_ends_as_crashed_with_its_files_retained) {
+    SERVE();
+    const struct session *session = create("{}");
+    run(session, "echo text >file");
     uint64_t began_ms = clock_steady_ms();
-    for (int death = 0; death < 6; death++)
-        crash(dying);
-    cr_assert_geq(clock_steady_ms() - began_ms, 7700, "the restores did not slow down");
-    kill_agent(dying);
-    await_end(dying, "crashed");
-    EXPECT_ERROR(exec(dying, "true", ""), 410, "ended", "crashed");
-    cr_assert_str_eq(file_text(dying, "file"), "text\n");
+    for (int death = 0; death < 5; death++)
+        crash(session);
+    cr_assert_geq(clock_steady_ms() - began_ms, 250 + 500 + 1000 + 2000, "it did not back off");
+    kill_agent(session);
+    await_end(session, "crashed");
+    EXPECT_ERROR(exec(session, "true", ""), 410, "ended", "crashed");
+    cr_assert_str_eq(run(fork_of(session, "{}"), "cat file"), "text\n");
+}
 
-    WAIT_UNTIL(metric("warmbox_sandbox_start_failures_total", "template=broken") == 6);
-    await_state(stranded, "hibernated");
-    cr_assert_str_eq(file_text(stranded, "file"), "text\n");
-    WAIT_UNTIL(!*sandboxes());
+E2E(crashes, a_restore_that_fails_is_tried_again_with_no_call) {
+    SERVE(.template = NO_POOL);
+    const struct session *session = create("{}");
+    run(session, "echo text >file");
+    change_template(NO_POOL ", start: 'exit 1', ready: 'false'");
+    kill_agent(session);
+    WAIT_UNTIL(metric("warmbox_sandbox_start_failures_total", NULL) >= 1);
+
+    change_template(NO_POOL);
+    await_session(session, "{'state': 'running', 'generation': 2}");
+    cr_assert_str_eq(run(session, "cat file"), "text\n");
 }

@@ -62,10 +62,11 @@ E2E(events, they_tell_of_sleep_crashes_checkpoints_and_rollbacks) {
         "'type': 'session.running', 'generation': 4",
     };
     const json_t *events = events_of(session);
-    size_t told = 0;
-    for (size_t i = 0; i < json_array_size(events) && told < COUNT_OF(story); i++)
-        told += matches(json_array_get(events, i), format("{%s}", story[told]));
-    cr_assert_eq(told, COUNT_OF(story), "no %s in its place in %s", story[told], dump(events));
+    size_t next = 0;
+    for (size_t i = 0; i < COUNT_OF(story); i++)
+        while (!matches(json_array_get(events, next++), format("{%s}", story[i])))
+            cr_assert_lt(next, json_array_size(events), "no %s in its place in %s", story[i],
+                         dump(events));
     cr_assert_eq(count_events(session, "checkpoint.created"), 1);
 }
 

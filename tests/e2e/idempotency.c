@@ -247,7 +247,8 @@ E2E(idempotency, a_refused_rollback_or_checkpoint_does_not_use_up_the_key) {
 E2E(idempotency, a_command_of_an_earlier_sandbox_is_never_run_again) {
     SERVE();
     const struct session *session = create("{}");
-    struct request append = keyed(under(session, "exec"), "{'command': 'echo 1 >>lines; exit 4'}");
+    struct request append =
+        keyed(under(session, "exec"), "{'command': 'echo 1 | tee -a lines; exit 4'}");
     lose_reply(append);
     struct request endless = keyed(append.path, "{'command': 'echo 2 >>lines; sleep 600'}");
     endless.headers[0] = "Idempotency-Key: another";
@@ -257,6 +258,7 @@ E2E(idempotency, a_command_of_an_earlier_sandbox_is_never_run_again) {
 
     EXPECT(call_wait(first), 200, "{'status': 'lost'}");
     EXPECT(replayed(send_keyed(endless)), 200, "{'status': 'lost'}");
-    EXPECT(replayed(send_keyed(append)), 200, "{'exit_code': 4, 'truncated': true}");
+    EXPECT(replayed(send_keyed(append)), 200,
+           "{'exit_code': 4, 'stdout': '1\\n', 'truncated': false}");
     cr_assert_str_eq(run(session, "cat lines"), "1\n2\n");
 }

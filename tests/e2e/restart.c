@@ -171,6 +171,16 @@ E2E(restart, what_was_written_meanwhile_is_saved_and_the_idle_clock_goes_on) {
     cr_assert_str_eq(run(session, "cat *"), "1\n2\n");
 }
 
+E2E(restart, a_stop_first_saves_what_is_unsaved) {
+    SERVE();
+    const struct session *session = create("{'checkpoint': {'when': 'idle'}}");
+    run_unsaved(session, "echo text >file");
+    cr_assert_eq(daemon_stop(warmbox, SIGTERM), 0);
+    signal_process(session->agent, SIGKILL);
+    daemon_start(warmbox);
+    EXPECT(exec(session, "cat file", ""), 200, "{'stdout': 'text\\n', 'generation': 2}");
+}
+
 E2E(restart, a_kill_during_a_save_leaves_the_workload_running_and_the_next_save_whole) {
     struct redis *redis = own_redis();
     redis_start(redis, "");

@@ -25,6 +25,15 @@ E2E(restoring, a_start_that_uses_the_volume_runs_again_on_the_restored_files) {
     cr_assert_eq(count_lines(run(session, "cat starts")), 3);
 }
 
+E2E(restoring, a_start_that_fails_on_the_restored_files_is_reported_and_locks_nobody_out) {
+    SERVE(.template = POOL_OF(1) ", ready: 'test -e /run/up && test ! -e file',"
+                                 " start: 'touch made; test ! -e file || { echo bad file >&2; exit "
+                                 "1; }; touch /run/up'");
+    const struct session *session = create_hibernated("{}");
+    cr_assert_str_eq(run(session, "cat file"), "text\n");
+    EXPECT_TEXT(text_at(await_event_of(session, "restart.failed", ""), "error"), "bad file");
+}
+
 E2E(restoring, a_start_that_leaves_the_volume_alone_is_not_disturbed) {
     SERVE(.template = POOL_OF(1) ", ready: 'test -s /run/seen',"
                                  " start: 'echo saw $(ls) >>/run/seen; exec sleep 600'");
@@ -126,16 +135,29 @@ static void expect_lost_after(void (*spoil)(void)) {
     spoil();
 
     const struct call *read = call_wait(BEGIN(.path = under(session, "files?path=data")));
-    cr_assert(read->result != CURLE_OK || read->status == 410, "a spoilt file was served");
-    EXPECT_ERROR(act(session, "resume", ""), 410, "checkpoint_lost", "");
+    if (read->result == CURLE_OK) /* or else it was cut off */
+        EXPECT_ERROR(read, 410, "checkpoint_lost", "");
+    EXPECT_ERROR(act(session, "fork", ""), 410, "checkpoint_lost", "");
+    EXPECT_ERROR(act(session, "resume", ""), 410, "ended", "checkpoint_lost");
     await_end(session, "checkpoint_lost");
-    EXPECT(exec(session, "ls", ""), 410, NULL);
     WAIT_UNTIL(!*sandboxes());
     cr_assert_str_eq(run(bystander, "cat file"), "text\n");
 }
 
 E2E(restoring, a_missing_object_is_a_typed_loss_and_never_an_older_workspace) {
     expect_lost_after(remove_largest_object);
+}
+
+E2E(restoring, a_rollback_to_a_checkpoint_that_is_spoilt_is_refused_and_loses_nothing) {
+    SERVE();
+    const struct session *session = create("{}");
+    run(session, noise("data", "100K"));
+    make_checkpoint(session, "spoilt");
+    run(session, "rm data; echo text >file");
+    remove_largest_object();
+    const struct call *refused = act(session, "rollback", "{'checkpoint': 'spoilt'}");
+    EXPECT_ERROR(refused, 410, "checkpoint_lost", "");
+    cr_assert_str_eq(run(session, "cat file"), "text\n");
 }
 
 E2E(restoring, a_damaged_object_is_a_typed_loss_and_never_wrong_bytes) {

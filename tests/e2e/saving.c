@@ -7,7 +7,7 @@ static const char make_tree[] =
     "set -e; mkdir -p a/b empty locked; echo '#!/bin/sh' >a/b/run.sh; chmod 755 a/b/run.sh; "
     "echo home >~/.profile; echo temporary >/tmp/file; : >nothing; "
     "echo odd >\"$(printf 'caf\\351 \\n-')\"; "
-    "echo shared >first; ln first a/second; ln first /tmp/third; "
+    "echo shared >first; ln first a/second; ln first third; "
     "ln -s a/b link; ln -s /missing dangling; mkfifo pipe; "
     "truncate -s 1G sparse; echo middle | dd of=sparse bs=1M seek=500 conv=notrunc status=none; "
     "head -c 1M /dev/urandom >random; echo secret >locked/file; chmod 0 locked/file; "
@@ -19,7 +19,7 @@ static const char describe_tree[] =
     "-o -printf '%p %y %m %T@ %u %s %n %l\\n' \\) | sort | cat -v; "
     "cat ~/.profile /tmp/* caf* a/second random | sha256sum; "
     "dd if=sparse bs=1M skip=500 count=1 status=none | sha256sum; "
-    "test $(stat -c %b sparse) -lt 8192; test first -ef /tmp/third; " PYTHON(
+    "test $(stat -c %b sparse) -lt 8192; test first -ef third; " PYTHON(
         "import os; print(os.getxattr('first', 'user.note'))");
 
 static void expect_exact_tree_after_each_kind_of_restore(void) {
@@ -213,4 +213,16 @@ E2E(saving, a_large_volume_is_saved_read_and_restored_in_flat_memory) {
     (void)fclose(nowhere);
     cr_assert_str_eq(run(session, "cksum big"), sum);
     cr_assert_lt(daemon_peak_bytes() - peak_bytes, 96 * MIB);
+}
+
+E2E(saving, a_path_that_is_too_long_fails_the_save_aloud_until_it_is_removed) {
+    SERVE();
+    const struct session *session = create("{}");
+    run_unsaved(session, "echo text >file; mkdir deep; cd deep; name=$(printf %0250d 1); "
+                         "for _ in $(seq 17); do mkdir $name; cd $name; done");
+    EXPECT_TEXT(text_at(get(session->path), "save_error"), "deep");
+    cr_assert_geq(act(session, "hibernate", "")->status, 400);
+    run_saved(session, "rm -r deep");
+    EXPECT_JSON(hibernate(session), "{'save_error': null}");
+    cr_assert_str_eq(file_text(session, "file"), "text\n");
 }

@@ -64,6 +64,6 @@ void await_readiness(long status);
 /* These three look at the embedded Redis. */
 void remove_largest_object(void);
 void damage_largest_object(void);
-/* Waits until neither Redis nor the gauge shows any object. */
+/* Waits until the gauge is 0 and none of the keys of docs/checkpoints.md is left. */
 void await_empty_store(void);
 uint64_t stored_bytes(void);

@@ -23,8 +23,6 @@ void await_readiness(long status) {
     WAIT_UNTIL(CALL(.path = "/readyz")->status == status);
 }
 
-#define OBJECTS "wb:1:object:*"
-
 static const char *largest_object(void) {
     static const char script[] = "local largest, most = nil, 0 "
                                  "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do "
@@ -32,7 +30,7 @@ static const char *largest_object(void) {
                                  "  if size > most then largest, most = key, size end "
                                  "end "
                                  "return largest";
-    return first_line(embedded_redis(ARGV("EVAL", script, "0", OBJECTS)));
+    return first_line(embedded_redis(ARGV("EVAL", script, "0", "wb:1:object:*")));
 }
 
 void remove_largest_object(void) {
@@ -50,5 +48,8 @@ uint64_t stored_bytes(void) {
 
 void await_empty_store(void) {
     WAIT_UNTIL(stored_bytes() == 0);
-    WAIT_UNTIL(text_equal(embedded_redis(ARGV("KEYS", OBJECTS)), "\n"));
+    static const char *const kinds[] = { "object", "references", "garbage", "damaged",
+                                         "hold",   "lease",      "usage" };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        WAIT_UNTIL(text_equal(embedded_redis(ARGV("KEYS", format("wb:1:%s*", kinds[i]))), "\n"));
 }

@@ -93,11 +93,13 @@ E2E(supervisor, a_command_that_its_session_ends_under_still_gives_its_output) {
 E2E(supervisor, an_agent_that_hangs_is_replaced_and_holds_no_call_for_ever) {
     SERVE();
     const struct session *session = create("{}");
+    struct call *begun = begin_stream(session, "echo up; sleep 600", "");
+    WAIT_UNTIL(*streamed(begun, "stdout"));
     signal_process(session->agent, SIGSTOP);
-    EXPECT(exec(session, "true", "'timeout': 1"), 200, "{'status': 'lost', 'end_reason': null}");
+    EXPECT(exec(session, "true", "'timeout': 1"), 200, "{'exit_code': 0, 'generation': 2}");
+    EXPECT_JSON(stream_exit(begun), "{'status': 'lost', 'end_reason': null}");
     EXPECT_TEXT(text_at(await_event_of(session, "session.crashed", ""), "detail"),
                 "stopped answering");
-    expect_working(session);
     WAIT_UNTIL(!*traces_of(session->sandbox));
 }
 
