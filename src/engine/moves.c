@@ -34,8 +34,11 @@ static void make(struct session *session, const struct move *move) {
         warn_of_expiry(session);
         break;
     case MOVE_FREEZE:
+        session_send_lease(session, NULL);
+        break;
     case MOVE_THAW:
         session_send_lease(session, NULL);
+        save_skip_proof(session);
         break;
     case MOVE_SAMPLE:
         session_send_lease(session, on_sampled);

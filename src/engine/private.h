@@ -130,6 +130,7 @@ struct engine {
     bool sweeping, loading, loaded;
     struct wb_error trouble; /* the latest of the reaper's */
 
+    struct proof *proofs; /* the first few are reading */
     struct returned_key *returned_keys;
     json_t *announcements; /* not yet sent */
     struct timer *announcer;
@@ -257,9 +258,17 @@ void save_begin(struct session *session, enum save_kind kind);
 void save_turn_away(struct session *session, const struct wb_error *why);
 /* Fails the save in flight, unless it only awaits its write. */
 void save_abort(struct session *session, const struct wb_error *why);
+/* The session has woken or lost its sandbox, so what it has saved need not be read back. */
+void save_skip_proof(struct session *session);
 /* Whether the save in flight is what the errand asked for, and so will answer it. */
 bool save_serves_request(const struct session *session);
 uint64_t scope_of(const struct wb_policy *policy);
+
+/* proof.c */
+/* `done` runs once, never inside the call, unless the proof is cancelled first. */
+struct proof *proof_begin(struct session *session, const struct wb_tree *tree,
+                          void (*done)(void *data, const struct wb_error *outcome), void *data);
+void proof_cancel(struct proof *proof); /* accepts NULL */
 
 /* persist.c */
 /* What goes with one write. Each is optional. */

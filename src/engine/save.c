@@ -22,6 +22,7 @@ struct save {
 
     struct channel *changes;
     struct checkpoint_save *objects; /* it holds the tree until the head does */
+    struct proof *proof;
     struct engine_op write;
     bool writing, proposed;
 };
@@ -55,6 +56,8 @@ static void drop_stream(struct save *save) {
     if (save->objects || save->proposed)
         engine_collect(save->session->engine);
     checkpoint_save_free(save->objects);
+    proof_cancel(save->proof);
+    save->proof = NULL;
     save->changes = NULL;
     save->objects = NULL;
 }
@@ -120,6 +123,23 @@ static void fail_or_start_anew(struct save *save, const struct wb_error *why) {
     read_changes(save);
 }
 
+static void commit(struct save *save, bool proposes);
+
+static void on_proven(void *data, const struct wb_error *outcome) {
+    struct save *save = data;
+    save->proof = NULL;
+    if (outcome->code)
+        fail_or_start_anew(save, outcome);
+    else if (save->kind == SAVE_ROLLBACK)
+        commit(save, true);
+    else
+        finish(save, *outcome);
+}
+
+static void prove(struct save *save) {
+    save->proof = proof_begin(save->session, &save->next.head.tree, on_proven, save);
+}
+
 static void on_written(struct engine_op *op, const struct session_record *record) {
     struct save *save = CONTAINER_OF(op, struct save, write);
     const struct head *wanted = &save->next.head;
@@ -131,6 +151,8 @@ static void on_written(struct engine_op *op, const struct session_record *record
         wb_fail(&outcome, WB_CHECKPOINT_LOST, "Redis no longer has the checkpoint");
     if (outcome.code)
         fail_or_start_anew(save, &outcome);
+    else if (save->session->life.covering == SAVE_THOROUGH && still_has_sandbox(save))
+        prove(save);
     else
         finish(save, outcome);
 }
@@ -235,7 +257,7 @@ static void read_changes(struct save *save) {
 static void roll_back(struct save *save) {
     save->next = (struct proposal){ .head = errand_target(save->session), .is_earlier = true };
     save->next.head.mark = mark_new();
-    commit(save, true);
+    prove(save);
 }
 
 void save_begin(struct session *session, enum save_kind kind) {
@@ -283,6 +305,11 @@ void save_turn_away(struct session *session, const struct wb_error *why) {
 void save_abort(struct session *session, const struct wb_error *why) {
     if (session->save && !session->save->writing)
         finish(session->save, *why);
+}
+
+void save_skip_proof(struct session *session) {
+    if (session->save && session->save->proof && session->save->kind == SAVE_THOROUGH)
+        finish(session->save, (struct wb_error){ 0 });
 }
 
 bool save_serves_request(const struct session *session) {

@@ -108,6 +108,7 @@ static void release(struct session *session, const char *detail) {
                 detail ? detail : "the session was hibernated or rolled back");
         free(record->save_error); /* what was not saved has gone with it */
         record->save_error = NULL;
+        save_skip_proof(session);
     }
     session_let_go(session, &why);
 }
