@@ -63,8 +63,8 @@ bool user_got(struct user *user, long status) {
 void user_saw_generation(struct user *user) {
     long generation = (long)json_integer_value(json_object_get(user->call->json, "generation"));
     if (generation < user->generation)
-        cr_assert_fail("%s: the generation went back from %ld: %.1000s", last_url(user),
-                       user->generation, buffer_text(&user->call->body));
+        cr_assert_fail("%s: the generation went from %ld back to %ld: %.1000s", last_url(user),
+                       user->generation, generation, buffer_text(&user->call->body));
     user->generation = generation;
 }
 

@@ -30,6 +30,7 @@ def attributes(path):
 
 
 def facts(path, info):
+    """Reading leaves no atime, which on a tmpfs would make the file look changed."""
     yield from (path, stat.filemode(info.st_mode), info.st_mtime_ns)
     if stat.S_ISDIR(info.st_mode):
         yield attributes(path)
@@ -38,7 +39,7 @@ def facts(path, info):
     if stat.S_ISLNK(info.st_mode):
         yield os.readlink(path)
     elif stat.S_ISREG(info.st_mode):
-        with open(path, "rb") as file:
+        with open(os.open(path, os.O_RDONLY | os.O_NOATIME), "rb") as file:
             yield from (info.st_size, digest(file.read()), attributes(path))
         if info.st_size >= SPARSE_BYTES and info.st_blocks * 512 < info.st_size / 2:
             yield "sparse"
