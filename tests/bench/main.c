@@ -111,6 +111,7 @@ static bool run_group(const struct group *group, struct bench bench) {
     daemon_start(bench.daemon);
     await_full(bench.daemon);
     bool met = group->measure(&bench);
+    fflush(stdout);
     return daemon_free(bench.daemon, false) && met;
 }
 
