@@ -147,21 +147,9 @@ static void add_stand_in(struct view *view, const char *target, const char *name
     view->stand_in_bytes += sizeof *stand_in + strlen(target) + strlen(name);
 }
 
-/* The name in the archive of what a hard link shares, or NULL if that has not been packed. */
-static const char *packed_name(const struct view *view, const char *target) {
-    if (path_is_within(target, view->place.path) && !text_equal(target, view->place.path))
-        return relative(view, target);
-    const struct stand_in *stand_in;
-    HASH_FIND_STR(view->stand_ins, target, stand_in);
-    return stand_in ? stand_in->name : NULL;
-}
-
-static int pack_hard_link(struct view *view, struct entry link, const char *name,
-                          struct wb_error *err) {
-    const char *target = link.target;
-    link.target = packed_name(view, target);
-    if (link.target)
-        return describe(view, link, name, err);
+/* Packs, under `name`, the file that a hard link shares. */
+static int pack_stand_in(struct view *view, const char *target, const char *name,
+                         struct wb_error *err) {
     const struct item *item;
     int found = resolve_hard_link(&view->lookup, target, &item, err);
     if (found <= 0)
@@ -170,6 +158,20 @@ static int pack_hard_link(struct view *view, struct entry link, const char *name
     if (pack_item(view, item, name, err) < 0)
         return -1;
     return copy_until(view, &view->lookup, (struct key){ target, UINT64_MAX }, err);
+}
+
+static int pack_hard_link(struct view *view, struct entry link, const char *name,
+                          struct wb_error *err) {
+    const struct stand_in *stand_in;
+    HASH_FIND_STR(view->stand_ins, link.target, stand_in);
+    if (stand_in)
+        link.target = stand_in->name;
+    else if (path_is_within(link.target, view->place.path) &&
+             !text_equal(link.target, view->place.path))
+        link.target = relative(view, link.target);
+    else
+        return pack_stand_in(view, link.target, name, err);
+    return describe(view, link, name, err);
 }
 
 static int write_archive(struct view *view, struct wb_error *err) {

@@ -36,10 +36,11 @@ void worker_end(struct worker *worker);
 /* While paused, neither `output` nor a successful `done` runs. */
 void worker_pause(struct worker *worker, bool paused);
 
-/* The thread's side. These block, and fail once the worker has been freed. */
+/* The thread's side. These block, and fail once the worker has been freed. `data` is the worker,
+ * so that they can serve as callbacks. */
 
 /* Gives up to `size` bytes of the input, and 0 at its end. */
-ssize_t worker_take(void *worker, char *bytes, size_t size, struct wb_error *err);
+ssize_t worker_take(void *data, char *bytes, size_t size, struct wb_error *err);
 /* Discards the input up to its end. */
 int worker_skip_input(struct worker *worker, struct wb_error *err);
-int worker_give(void *worker, const char *bytes, size_t size, struct wb_error *err);
+int worker_give(void *data, const char *bytes, size_t size, struct wb_error *err);

@@ -1,5 +1,5 @@
--- Renews and ends leases, then removes one batch of what nothing holds. With nothing to do it writes
--- nothing. Returns whether more is due, the usage and the limit.
+-- Renews and ends leases, then removes one batch of what nothing holds. With nothing to do it
+-- writes nothing. Returns whether more is due, the usage and the limit.
 local configured, renewed, ended = unpack(ARGV)
 local MAX_HOLDS_SEEN = 1000
 local steps = 500 -- references that this batch may still drop
@@ -37,4 +37,5 @@ while steps > 0 and redis.call('EXISTS', OBJECT_GARBAGE) == 1 do
   if redis.call('HEXISTS', OBJECT_COUNTS, name) == 0 then remove_object(name) end
   steps = steps - 2
 end
-return {steps > 0 and '' or 'more', decimal(used_bytes()), decimal(limit_bytes(tonumber(configured)))}
+local limit = limit_bytes(tonumber(configured))
+return {steps > 0 and '' or 'more', decimal(used_bytes()), decimal(limit)}

@@ -46,7 +46,9 @@ local function limit_bytes(configured)
   if configured > 0 then
     return memory > 0 and math.min(configured, math.floor(memory * MAX_SHARE)) or configured
   end
-  if memory == 0 then memory = (tonumber(string.match(info, 'total_system_memory:(%d+)')) or 0) / 2 end
+  if memory == 0 then
+    memory = (tonumber(string.match(info, 'total_system_memory:(%d+)')) or 0) / 2
+  end
   return math.floor(memory * DEFAULT_SHARE)
 end
 

@@ -1,15 +1,17 @@
--- Precedes every script: references to the objects of checkpoints. docs/checkpoints.md lists the keys.
+-- Precedes every script: references to the objects of checkpoints. See docs/checkpoints.md.
 --
 -- Counts are kept apart from the bytes. So if an object is lost and later stored again, those who
 -- still refer to it are still counted.
-local OBJECT_INDEX, OBJECT_COUNTS, OBJECT_GARBAGE = 'wb:1:objects', 'wb:1:references', 'wb:1:garbage'
+local OBJECT_INDEX, OBJECT_COUNTS = 'wb:1:objects', 'wb:1:references'
+local OBJECT_GARBAGE = 'wb:1:garbage'
 
 local function object_name(tenant, hex) return tenant .. ':' .. hex end
 local function object_key(name) return 'wb:1:object:' .. name end
 
 local function has_object(tenant, hex)
   local name = object_name(tenant, hex)
-  return redis.call('HEXISTS', OBJECT_INDEX, name) == 1 and redis.call('EXISTS', object_key(name)) == 1
+  return redis.call('HEXISTS', OBJECT_INDEX, name) == 1 and
+         redis.call('EXISTS', object_key(name)) == 1
 end
 
 local function add_reference(name) redis.call('HINCRBY', OBJECT_COUNTS, name, 1) end

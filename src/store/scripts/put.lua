@@ -27,7 +27,9 @@ end
 
 local used, limit = used_bytes(), limit_bytes(tonumber(configured))
 local reserve = may_use_reserve ~= '' and 0 or math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES)
-if growth > 0 and used + growth > limit - reserve then return {'full', decimal(used), decimal(limit)} end
+if growth > 0 and used + growth > limit - reserve then
+  return {'full', decimal(used), decimal(limit)}
+end
 
 -- A full Redis refuses the first SET, and so all of it.
 for _, object in ipairs(absent) do

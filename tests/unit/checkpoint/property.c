@@ -19,7 +19,7 @@ static size_t file_count, removal_count;
 static unsigned short state[3];
 
 static size_t below(size_t limit) {
-    return (size_t)nrand48(state) % limit;
+    return (size_t)(erand48(state) * (double)limit);
 }
 
 /* Noise, with runs of zeros in some files. */
