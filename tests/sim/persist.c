@@ -35,6 +35,7 @@ static void serve(struct message *message) {
 static void confirmed(const struct write *write) {
     struct session *session = write->session;
     if (write->stored.serial < session->record.head.serial) {
+        session->unrecorded = true;
         persist(session);
         return;
     }

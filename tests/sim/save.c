@@ -103,6 +103,11 @@ static void on_tree(struct message *message) {
         finish(save, false);
 }
 
+static void store_tree(void *save) {
+    line_send(&engine.redis,
+              (struct message){ .serve = serve_tree, .done = on_tree, .data = save });
+}
+
 static void serve_changes(struct message *message) {
     struct save *save = message->data;
     struct sandbox *sandbox = save->member->sandbox;
@@ -116,8 +121,7 @@ static void on_changes(struct message *message) {
     if (message->outcome != DONE) {
         finish(save, false);
     } else if (save->changes.whole || !files_equal(save->changes.files, NO_FILES)) {
-        line_send(&engine.redis,
-                  (struct message){ .serve = serve_tree, .done = on_tree, .data = save });
+        daemon_after(ONE_OF(0, 0, 2, 100), store_tree, save); /* packing takes time */
     } else {
         save->next = save->base;
         conclude(save);

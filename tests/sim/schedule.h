@@ -14,8 +14,8 @@ struct clocks {
 };
 extern struct clocks now;
 
-/* `trace` may be NULL. */
-void schedule_begin(unsigned seed, FILE *trace);
+/* The trace goes to `out`, unless that is NULL. */
+void schedule_begin(unsigned seed, FILE *out);
 /* Takes the next step. Returns false once a rule has been broken. */
 bool schedule_step(void);
 /* Frees all that was made, and returns the first broken rule, or NULL. */

@@ -60,6 +60,17 @@ Test(save, a_failed_one_is_tried_again_after_a_second_doubling_up_to_thirty) {
     }
 }
 
+Test(save, those_that_calls_ask_for_do_not_hurry_the_backoff) {
+    begin_working(WB_SAVE_ON_CALL);
+    for (int i = 0; i < 10; i++) {
+        cr_assert(ask_save());
+        MOVES("save changes");
+        saved(false);
+    }
+    MOVES("");
+    cr_expect_eq(stage.wait_ms, SECOND_MS);
+}
+
 Test(save, near_its_end_one_that_saves_when_idle_saves_on_each_call) {
     begin_working(WB_SAVE_WHEN_IDLE);
     cr_assert_not(life_saves_on_call(&stage.record));
