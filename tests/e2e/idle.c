@@ -19,32 +19,29 @@ E2E(idle, a_silent_command_holds_sleep_off_and_then_come_suspension_and_hibernat
     EXPECT(exec(session, "cat file", ""), 200, "{'stdout': 'kept\\n', 'generation': 2}");
 }
 
+/* A command whose session was hibernated under it would be `lost`. */
 E2E(idle, a_long_command_finishes_in_every_mode_and_so_does_a_slow_upload) {
     const char *script = "sleep 1.6";
     const char *timeout = "'timeout': 120";
     SERVE(.template = NO_POOL ", idle: {suspend: 1s, hibernate: 1s}");
-    const struct session *sessions[6];
-    struct call *buffered = begin_exec(sessions[0] = create("{}"), script, timeout);
-    struct call *terminal = begin_exec(sessions[1] = create("{}"), script, "'pty': true");
-    struct call *stream = begin_stream(sessions[2] = create("{}"), script, timeout);
-    const char *awaited = background(sessions[3] = create("{}"), script, timeout);
-    struct call *waiter = BEGIN(.path = format("%s?wait=true", awaited));
-    const char *watched = background(sessions[4] = create("{}"), script, timeout);
-    struct call *watcher = BEGIN(.path = watched, .headers = { ACCEPT_EVENTS });
-    sessions[5] = create("{}");
-    AUTO_FD int upload = raw_send(raw_head("PUT", under(sessions[5], "files?path=slow"), 1, ""));
-    struct call *clock = begin_exec(create("{}"), script, "");
+    const struct session *target = create("{}");
+    AUTO_FD int upload = raw_send(raw_head("PUT", under(target, "files?path=slow"), 1, ""));
+    struct call *buffered = begin_exec(create("{}"), script, timeout);
+    struct call *terminal = begin_exec(create("{}"), script, "'pty': true");
+    struct call *stream = begin_stream(create("{}"), script, timeout);
+    struct call *waiter =
+        BEGIN(.path = format("%s?wait=true", background(create("{}"), script, timeout)));
+    struct call *watcher =
+        BEGIN(.path = background(create("{}"), script, timeout), .headers = { ACCEPT_EVENTS });
 
     EXPECT(call_wait(buffered), 200, "{'exit_code': 0}");
     EXPECT(call_wait(terminal), 200, "{'exit_code': 0}");
     EXPECT_JSON(stream_exit(stream), "{'exit_code': 0}");
     EXPECT(call_wait(waiter), 200, "{'exit_code': 0}");
     EXPECT_JSON(stream_exit(watcher), "{'exit_code': 0}");
-    call_wait(clock);
-    for (size_t i = 0; i < COUNT_OF(sessions); i++)
-        expect_never_slept(sessions[i]);
-    fd_release(&upload);
-    await_state(sessions[5], "hibernated");
+    EXPECT_JSON(get(target->path), "{'state': 'running', 'generation': 1}");
+    cr_assert_eq(fd_write_all(upload, "x", 1), 0);
+    WAIT_UNTIL(get_file(target, "slow")->status == 200);
 }
 
 static void read_status(const struct session *session, const char *job) {

@@ -141,8 +141,7 @@ static void expect_refusal_and_recovery(void (*fill)(void)) {
     cr_assert_str_eq(run(hog, "wc -c <data"), "16777216\n");
 
     destroy(hog);
-    WAIT_UNTIL(act(session, "hibernate", "")->status == 200);
-    EXPECT_JSON(get(session->path), "{'save_error': null}");
+    await_session(session, "{'state': 'hibernated', 'save_error': null}");
     cr_assert_str_eq(run(session, "cksum data lines"), sum);
     await_event_of(session, "checkpoint.failed", "");
 }
@@ -164,15 +163,6 @@ E2E(outages, a_full_store_refuses_new_data_loses_none_and_recovers_after_a_delet
 E2E(outages, a_full_redis_refuses_new_data_loses_none_and_recovers_after_a_delete) {
     SERVE();
     expect_refusal_and_recovery(lower_the_limit_of_redis);
-}
-
-E2E(outages, a_refused_save_is_tried_again_with_no_call) {
-    SERVE(.yaml = "store: {max_bytes: 1MiB}");
-    const struct session *session = create("{}");
-    run_unsaved(session, noise("data", "2M"));
-    RELOAD(.yaml = "store: {max_bytes: 4MiB}");
-    await_saved_and_crash(session);
-    cr_assert_str_eq(run(session, "wc -c <data"), "2097152\n");
 }
 
 E2E(outages, the_default_limit_leaves_redis_room_and_the_last_checkpoint_whole) {

@@ -13,10 +13,11 @@ static void expect_still_hibernated(const struct session *session) {
     cr_assert_str_eq(file_text(session, "file"), "text\n");
 }
 
+#define READY_ONCE_ASLEEP POOL_OF(1) ", ready: 'grep -qsx sleep /proc/[0-9]*/comm'"
+
 E2E(restoring, a_start_that_uses_the_volume_runs_again_on_the_restored_files) {
-    SERVE(.template = POOL_OF(1) ", ready: 'test -e /run/up-$(cat /tmp/pid)', start: '"
-                                 "cp file /run/seen; touch made; echo $$ >/tmp/pid;"
-                                 " echo started >>starts; touch /run/up-$$; exec sleep 600'");
+    SERVE(.template = READY_ONCE_ASLEEP
+          ", start: 'cp file /run/seen; echo started >>starts; exec sleep 600'");
     const struct session *session = create_hibernated("{}");
     cr_assert_str_eq(run(session, "cat /run/seen; grep -lx sleep /proc/[0-9]*/comm | wc -l"),
                      "text\n1\n");
@@ -35,8 +36,7 @@ E2E(restoring, a_start_that_fails_on_the_restored_files_is_reported_and_locks_no
 }
 
 E2E(restoring, a_start_that_leaves_the_volume_alone_is_not_disturbed) {
-    SERVE(.template = POOL_OF(1) ", ready: 'test -s /run/seen',"
-                                 " start: 'echo saw $(ls) >>/run/seen; exec sleep 600'");
+    SERVE(.template = READY_ONCE_ASLEEP ", start: 'echo saw $(ls) >>/run/seen; exec sleep 600'");
     const struct session *session = create_hibernated("{}");
     cr_assert_str_eq(run(session, "cat /run/seen file; grep -hx sleep /proc/[0-9]*/comm"),
                      "saw\ntext\nsleep\n");
@@ -162,6 +162,18 @@ E2E(restoring, a_rollback_to_a_checkpoint_that_is_spoilt_is_refused_and_loses_no
 
 E2E(restoring, a_damaged_object_is_a_typed_loss_and_never_wrong_bytes) {
     expect_lost_after(damage_largest_object);
+}
+
+E2E(restoring, what_was_spoilt_while_it_ran_is_saved_anew_before_a_hibernation) {
+    SERVE();
+    const struct session *session = create("{}");
+    run_saved(session, noise("data", "100K"));
+    const char *sum = run(session, "cksum data");
+    for (int round = 0; round < 2; round++) {
+        (round ? damage_largest_object : remove_largest_object)();
+        hibernate(session);
+        cr_assert_str_eq(run(session, "cksum data"), sum);
+    }
 }
 
 /* Redis hangs up on a client whose reply passes its output limit, so every large read fails. */
