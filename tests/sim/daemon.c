@@ -55,6 +55,8 @@ static void adopt(struct story *story, const struct entry *entry) {
         session->member = member_adopt(sandbox);
         session->member->session = session;
         daemon_after(between(0, 20), attach, session->member);
+        session->unrecorded = true; /* only a write's answer says whether the head is lost */
+        persist(session);
     } else if (session_has_sandbox(record)) {
         session_apply(session, EVENT_SANDBOX_DIED);
     }
