@@ -110,6 +110,7 @@ static int adopt(struct engine *engine, struct session_record *record, struct wb
     life_adopt(&session->life, &session->record, &around);
     session->stored = session->maybe_stored = true;
     session->served = session->record.state != STATE_STARTING;
+    session->recorded_generation = session->record.generation;
     session->claimed_at_us = clock_steady_us();
     TEXT_COPY(session->witness, engine->incarnation);
     session->changing++;
@@ -119,6 +120,8 @@ static int adopt(struct engine *engine, struct session_record *record, struct wb
         rejoin(session, site);
     if (tombstone_find(session))
         session_apply(session, EVENT_DELETE, NULL, NULL);
+    else if (session_has_sandbox(&session->record))
+        persist_in_doubt(session);
     session->changing--;
     session_advance(session);
     session_release(session);

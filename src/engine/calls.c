@@ -18,7 +18,7 @@ static void on_got(void *data, const struct store_result *result) {
 void engine_get(struct engine *engine, const char *id, struct engine_op *op) {
     const struct session *session = session_find(engine, id);
     if (session)
-        op_finish(op, &session->record);
+        op_show(op, session);
     else
         store_get(engine->redis, id, false, on_got, op);
 }

@@ -9,7 +9,7 @@
 struct write {
     struct session *session;
     enum session_state state;
-    uint64_t version;
+    uint64_t version, generation;
     bool proposes, holds_anyway;
     struct engine_op *op;
 };
@@ -25,8 +25,7 @@ static void learn_head(const struct write *write, const struct store_result *res
     struct head *head = &session->record.head;
     bool newer = result->head->serial > head->serial;
     if (result->head->serial < head->serial) {
-        session->unrecorded = true;
-        persist(session, NULL, NULL);
+        persist_in_doubt(session);
         return;
     }
     if (newer)
@@ -47,6 +46,7 @@ static void confirmed(const struct write *write, const struct store_result *resu
     struct session *session = write->session;
     session->maybe_stored = session->stored = true;
     session->unrecorded = false;
+    session->recorded_generation = write->generation;
     TEXT_COPY(session->witness, session->engine->incarnation);
     events_recorded(session->engine);
     if (result->head && write->state != STATE_ENDED)
@@ -120,7 +120,7 @@ static void on_written(void *data, const struct store_result *result) {
     else if (op && !op->ends)
         op->error = result->error;
     if (op)
-        op_finish(op, &session->record);
+        op_show(op, session);
     session->changing--;
     session_advance(session);
     session_release(session);
@@ -163,6 +163,7 @@ void persist(struct session *session, const struct rider *rider, struct engine_o
     *write = (struct write){ .session = session_hold(session),
                              .state = record->state,
                              .version = ++record->version,
+                             .generation = record->generation,
                              .proposes = rider->proposal != NULL,
                              .holds_anyway = rider->holds_anyway,
                              .op = op };
@@ -180,15 +181,18 @@ void persist(struct session *session, const struct rider *rider, struct engine_o
                on_written, write);
 }
 
+void persist_in_doubt(struct session *session) {
+    session->unrecorded = true;
+    persist(session, NULL, NULL);
+}
+
 void persist_all(struct engine *engine) {
     struct session *session, *next;
     HASH_ITER(hh, engine->sessions, session, next) {
         *session->witness = '\0';
         life_store_returned(&session->life);
-        if (session->record.version == 0)
-            continue;
-        session->unrecorded = true;
-        persist(session, NULL, NULL);
+        if (session->record.version > 0)
+            persist_in_doubt(session);
     }
 }
 

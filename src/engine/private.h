@@ -105,6 +105,7 @@ struct session {
     struct request_key key;               /* of its create */
     char witness[STORE_INCARNATION_SIZE]; /* see struct store_write */
     unsigned writes;                      /* in flight */
+    uint64_t recorded_generation;
     bool stored, maybe_stored, unrecorded, has_tombstone, forgotten;
     UT_hash_handle hh;
 };
@@ -231,6 +232,8 @@ struct lease session_lease(const struct session *session);
 void session_note_failure(struct session *session, const struct wb_error *why);
 void session_observe(const struct session *session, enum wb_metric metric, uint64_t began_us);
 void op_finish(struct engine_op *op, const struct session_record *record);
+/* The same with the session's record, as far as it may be shown. */
+void op_show(struct engine_op *op, const struct session *session);
 void op_fail(struct engine_op *op, const struct wb_error *why);
 
 /* moves.c */
@@ -281,6 +284,8 @@ struct rider {
 };
 
 void persist(struct session *session, const struct rider *rider, struct engine_op *op);
+/* Until the answer, which also says whether the head is whole, no save relies on the store. */
+void persist_in_doubt(struct session *session);
 /* After a break in the store's history, no record can be taken to be there. */
 void persist_all(struct engine *engine);
 

@@ -83,6 +83,17 @@ void op_finish(struct engine_op *op, const struct session_record *record) {
     op->done(op, op->error.code ? NULL : record);
 }
 
+/* A generation that Redis has not confirmed may be given to another sandbox by the next daemon. */
+void op_show(struct engine_op *op, const struct session *session) {
+    struct session_record shown = session->record;
+    if (shown.generation > session->recorded_generation && session_has_sandbox(&shown)) {
+        shown.state = session->served ? STATE_RESTORING : STATE_STARTING;
+        shown.sandbox = (struct wb_sandbox){ 0 };
+    }
+    shown.generation = session->recorded_generation;
+    op_finish(op, &shown);
+}
+
 void op_fail(struct engine_op *op, const struct wb_error *why) {
     op->error = *why;
     op_finish(op, NULL);
