@@ -138,18 +138,17 @@ static bool turn_away(struct turn *turn) {
 }
 
 static bool plan_refusal(struct turn *turn) {
-    bool has_sandbox = session_has_sandbox(turn->record);
-    if (turn->life->waiting == 0 || (has_sandbox ? turn->around->attached : can_use_store(turn)))
+    bool restored = session_has_sandbox(turn->record) && !turn->life->settling;
+    if (turn->life->waiting == 0 || (restored ? turn->around->attached : can_use_store(turn)))
         return false;
     wb_fail(&turn->move.error, WB_UNAVAILABLE, "%s",
-            has_sandbox ? "the session's sandbox is out of reach just now"
-                        : "the session cannot be restored while Redis is down");
+            restored ? "the session's sandbox is out of reach just now"
+                     : "the session cannot be restored while Redis is down");
     return turn_away(turn);
 }
 
 static bool plan_admission(struct turn *turn) {
     struct life *life = turn->life;
-    life->settling &= turn->around->write == WRITE_IN_FLIGHT;
     if (life->waiting == 0 || turn->record->state != STATE_RUNNING || life->frozen ||
         life->settling || life->request == REQUEST_ROLLBACK)
         return false;
@@ -294,6 +293,8 @@ static bool plan_aftermath(struct turn *turn) {
 struct move life_next(struct life *life, const struct session_record *record,
                       const struct surroundings *around) {
     struct turn turn = { life, record, around, { .wait_ms = NEVER } };
+    /* Until then, a later daemon could give the same generation to another sandbox. */
+    life->settling &= around->write != WRITE_CONFIRMED;
     if (record->state == STATE_ENDED)
         (void)plan_aftermath(&turn);
     else

@@ -135,6 +135,17 @@ static void check_hibernation(const struct session *session) {
             "session %d is hibernated with files that the store lacks", story->number);
 }
 
+static void check_admission(const struct session *session) {
+    struct story *story = session->story;
+    int sandbox = session->member->sandbox->number;
+    REQUIRE(now.wall < session->record.expires_at, "session %d admits a call too late",
+            story->number);
+    REQUIRE(sandbox == story->sandbox || session->record.generation > story->generation,
+            "session %d has a new sandbox, but no new generation", story->number);
+    story->generation = session->record.generation;
+    story->sandbox = sandbox;
+}
+
 static void check_success(const struct session *session) {
     enum session_state state = session->record.state;
     REQUIRE(state == STATE_HIBERNATED ||
@@ -150,7 +161,7 @@ void rules_check_move(struct session *session, const struct move *move) {
     if (move->type == MOVE_EVENT && move->event == EVENT_HIBERNATE)
         check_hibernation(session);
     if (move->type == MOVE_ADMIT)
-        REQUIRE(now.wall < session->record.expires_at, "session %d admits a call too late", number);
+        check_admission(session);
     if (move->type == MOVE_ANSWER)
         REQUIRE(session->request != REQUEST_NONE, "session %d answers a request twice", number);
     if (move->type == MOVE_ANSWER && !move->error.code)

@@ -19,6 +19,8 @@ struct story {
     struct session *session; /* NULL while no daemon has it */
     struct files promised;   /* what has been acknowledged as saved */
     unsigned deaths;
+    uint64_t generation; /* the latest that a call entered, */
+    int sandbox;         /* and its sandbox */
 };
 
 /* The daemon's side of a sandbox. */

@@ -7,7 +7,10 @@ Test(restore, calls_enter_a_new_generation_once_it_is_recorded) {
     happen(EVENT_SANDBOX_READY);
     stage.around.write = WRITE_IN_FLIGHT;
     MOVES("");
+    stage.around.write = WRITE_FAILED;
+    MOVES("turn away unavailable");
     stage.around.write = WRITE_CONFIRMED;
+    arrive(CALL_WORKS);
     MOVES("admit");
     cr_expect_eq(stage.record.generation, 2);
 }
