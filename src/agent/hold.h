@@ -27,5 +27,5 @@ int hold_gate(int *gate);
 /* Lets processes start with no gate. */
 void hold_exempt(bool exempt);
 
-/* A clock that stands still during holds, for commands' timeouts. */
+/* A clock that stands still during holds, for commands' deadlines. */
 uint64_t hold_free_ms(void);

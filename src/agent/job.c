@@ -26,8 +26,7 @@ struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
 
         .transient = spec->kind == JOB_FILES,
         .started_us = clock_steady_us(),
-        .timeout_at_ms = clock_after(hold_free_ms(), spec->timeout_ms),
-        .drained_at_ms = NEVER,
+        .deadline_ms = clock_after(hold_free_ms(), spec->timeout_ms),
         .tally_before = box_tally(),
     };
     struct plumbing ends;
@@ -51,16 +50,21 @@ void job_free(struct job *job) {
     free(job);
 }
 
-void job_watch(struct job *job) {
-    if (job->phase == PHASE_RUNNING && !hold_is_on())
+static void wake_at_deadline(const struct job *job) {
+    if (!hold_is_on())
         poller_wake_at(
-            clock_after(clock_steady_ms(), clock_until(hold_free_ms(), job->timeout_at_ms)));
+            clock_after(clock_steady_ms(), clock_until(hold_free_ms(), job->deadline_ms)));
+}
+
+void job_watch(struct job *job) {
+    if (job->phase == PHASE_RUNNING)
+        wake_at_deadline(job);
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         stream->port.ready = false;
         if (stream->port.fd < 0 || !capture_has_room(&stream->capture, stream->hold))
             continue;
         poller_watch(&stream->port, POLLIN);
-        poller_wake_at(job->drained_at_ms);
+        wake_at_deadline(job);
     }
 }
 
@@ -88,7 +92,7 @@ static void drain(struct job *job, uint64_t now_ms) {
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         if (stream->port.fd < 0)
             continue;
-        bool exhausted = !read_output(job, stream) && now_ms >= job->drained_at_ms;
+        bool exhausted = !read_output(job, stream) && now_ms >= job->deadline_ms;
         if (stream->port.fd >= 0 && (exhausted || stream->drain_left == 0))
             sink_add(fd_take(&stream->port.fd));
         drained &= stream->port.fd < 0;
@@ -105,9 +109,9 @@ void job_advance(struct job *job, uint64_t now_ms) {
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++)
         if (stream->port.ready)
             (void)read_output(job, stream);
-    if (hold_free_ms() >= job->timeout_at_ms) {
+    if (now_ms >= job->deadline_ms) {
         job->info.caps_hit |= WB_CAP_BIT(WB_CAP_COMMAND);
-        job->timeout_at_ms = NEVER;
+        job->deadline_ms = NEVER;
         tree_signal(&job->tree, SIGKILL);
     }
 }
@@ -140,7 +144,7 @@ void job_exited(struct job *job, int wait_status) {
     info->duration_us = clock_steady_us() - job->started_us;
 
     job->phase = PHASE_DRAINING;
-    job->drained_at_ms = clock_steady_ms() + DRAIN_MS;
+    job->deadline_ms = hold_free_ms() + DRAIN_MS;
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         int pipe_size = stream->port.fd < 0 ? 0 : fcntl(stream->port.fd, F_GETPIPE_SZ);
         stream->drain_left = (size_t)MAX(pipe_size, TERMINAL_BACKLOG);

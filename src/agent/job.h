@@ -27,8 +27,7 @@ struct job {
     int terminal;  /* its master side, kept open so that the job is not hung up on; or -1 */
     bool mid_line; /* the last byte of input was no newline */
     uint64_t started_us;
-    uint64_t timeout_at_ms; /* by hold_free_ms */
-    uint64_t drained_at_ms;
+    uint64_t deadline_ms; /* its timeout; later, the end of the drain; by hold_free_ms */
     struct tally tally_before;
 
     /* Kept by jobs.c and channel.c. */

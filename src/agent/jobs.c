@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <utlist.h>
 
-#include "base/clock.h"
+#include "agent/hold.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -124,7 +124,7 @@ static void keep_result(struct job *result) {
 }
 
 void jobs_advance(struct buffer *out) {
-    uint64_t now_ms = clock_steady_ms();
+    uint64_t now_ms = hold_free_ms();
     struct job *job, *next;
     DL_FOREACH_SAFE(running, job, next) {
         size_t before = footprint(job);

@@ -10,8 +10,8 @@ void workload_list(struct buffer *pids);
 void workload_kill(void);
 
 /* For the lease. */
-void workload_freeze(bool frozen);
+void workload_freeze(bool freeze);
 /* For a hold, and apart from the lease: only the processes that exist now, and their offspring. */
-void workload_pause(bool paused);
+void workload_pause(bool pause);
 /* Whether the pause has taken effect. */
 bool workload_is_still(void);

@@ -143,7 +143,7 @@ static int look_up(const struct node *node, struct stat *status, struct wb_error
 }
 
 static int examine(struct node *node, struct wb_error *err) {
-    struct stat status;
+    struct stat status = { 0 };
     int found = look_up(node, &status, err);
     if (found == 0)
         node_remove(node);

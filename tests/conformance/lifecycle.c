@@ -84,11 +84,17 @@ Conformance(lifecycle, many_operations_at_once_all_complete, ANY) {
 
 Conformance(lifecycle, a_killed_agent_is_gone_is_reaped_and_can_be_destroyed, ON_THIS_HOST) {
     struct client *client = claim_with_sleeper();
+    struct client *neighbour = client_claim();
+    struct call *spared = client_start(neighbour, "read -r word; echo $word",
+                                       (struct job_spec){ .open_input = true });
     pid_t agent = client->sandbox.pid;
     CHECK(agent > 1 && traces_named(client->sandbox.id) > 0);
     CHECK(kill(agent, SIGKILL) == 0);
     AWAIT(client->broken && kill(agent, 0) < 0);
     CHECK_CODE(rig_attach(&client->sandbox, NULL), WB_GONE);
     CHECK_OK(rig_destroy(client->sandbox.id));
+    (void)channel_write(spared->channel, "alive\n", 6);
+    call_await_text(spared, "alive");
+    CHECK_OK(rig_destroy(neighbour->sandbox.id));
     traces_check_none(client->sandbox.id);
 }

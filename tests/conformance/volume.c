@@ -150,6 +150,26 @@ Conformance(volume, a_lay_makes_an_equal_volume_and_stops_only_what_has_touched_
     }
 }
 
+static int append(void *stream, const char *bytes, size_t size, struct wb_error *err) {
+    (void)err;
+    buffer_append(stream, bytes, size);
+    return 0;
+}
+
+Conformance(volume, a_hard_link_between_two_roots_can_be_laid, ANY) {
+    static const struct entry file = { ENTRY_FILE, "tmp/a", 0444, .size = 4, .target = "" };
+    static const struct entry link = { ENTRY_HARDLINK, "workspace/b", .target = "tmp/a" };
+    AUTO_BUFFER struct buffer stream = { 0 };
+    AUTO_ENTRY_WRITER struct entry_writer writer = { .write = append, .sink = &stream };
+    struct wb_error err;
+    CHECK(entry_write(&writer, &file, &err) == 0 &&
+          entry_write_piece(&writer, (struct entry_piece){ 0, "text", 4 }, &err) == 0 &&
+          entry_write(&writer, &link, &err) == 0 && entry_write_end(&writer, &err) == 0);
+    struct client *client = client_claim();
+    CHECK_OK(lay(client, &stream)->error);
+    CHECK_PRINTS(client, "echo $(<b); stat -c %a b ${TMPDIR:-/tmp}/a", "text\n444\n444\n");
+}
+
 Conformance(volume, a_lay_that_does_not_fit_says_so, CAPPED(WB_CAP_DISK)) {
     struct client *source = client_claim();
     CHECK_PRINTS(source, "head -c 1100000 /dev/zero >large", "");

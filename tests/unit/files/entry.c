@@ -14,6 +14,7 @@ static void put_file(struct buffer *out, const char *path, uint64_t size) {
     put_number(out, 0, 8);
     put_number(out, size, 8);
     put_string(out, "");
+    put_number(out, 0, 4);
     put_string(out, "appended");
     frame_end(out, begun);
 }
