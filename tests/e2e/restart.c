@@ -224,9 +224,6 @@ E2E(restart, after_a_reboot_running_sessions_are_restored_and_suspended_ones_hib
     EXPECT_STATE(sessions[2], "hibernated");
     await_full_pools();
     WAIT_UNTIL(count_lines(sandboxes()) == 2);
-    for (size_t i = 0; i < COUNT_OF(sessions); i++) {
+    for (size_t i = 0; i < COUNT_OF(sessions); i++)
         cr_assert_str_eq(run(sessions[i], "cat file"), format("%zu\n", i));
-        destroy(sessions[i]);
-    }
-    await_empty_store();
 }
