@@ -116,6 +116,8 @@ void besiege(struct user *user) {
 static void on_sleep(struct user *user) {
     if (user->call->status == 409 || !user_got(user, 200))
         return;
+    if (text_index(user_reply_text(user, "state"), ARGV("suspended", "hibernated")) < 0)
+        cr_assert_fail("it was put to sleep, and is awake: %s", dump(user->call->json));
     user_saw_generation(user);
     tally.sleeps++;
     user->next = dice_below(&user->dice, 2) ? read_file : NULL;
