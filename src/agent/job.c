@@ -25,6 +25,7 @@ struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
         .info = { .id = spec->id },
 
         .transient = spec->kind == JOB_FILES,
+        .foreground = spec->foreground,
         .started_us = clock_steady_us(),
         .deadline_ms = clock_after(hold_free_ms(), spec->timeout_ms),
         .tally_before = box_tally(),

@@ -24,7 +24,8 @@ struct job {
     struct tree tree;
     struct port input;
     struct stream streams[STREAM_COUNT];
-    int terminal;  /* its master side, kept open so that the job is not hung up on; or -1 */
+    int terminal; /* its master side, kept open so that the job is not hung up on; or -1 */
+    bool foreground;
     bool mid_line; /* the last byte of input was no newline */
     uint64_t started_us;
     uint64_t deadline_ms; /* its timeout; later, the end of the drain; by hold_free_ms */

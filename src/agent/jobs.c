@@ -58,6 +58,12 @@ void jobs_signal(int signal) {
             tree_signal(&job->tree, signal);
 }
 
+bool jobs_have_foreground(void) {
+    const struct job *job;
+    DL_SEARCH_SCALAR(running, job, foreground, true);
+    return job != NULL;
+}
+
 void jobs_watch(void) {
     struct job *job;
     DL_FOREACH(running, job)

@@ -7,6 +7,7 @@ struct job *jobs_start(const struct job_spec *spec, struct wb_error *err);
 struct job *jobs_find(uint64_t id, struct wb_error *err);
 
 void jobs_signal(int signal);
+bool jobs_have_foreground(void);
 
 void jobs_watch(void);
 /* Collects every child that has exited, a job's or an orphan. */

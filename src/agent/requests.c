@@ -13,6 +13,7 @@ static void serve_lease(struct buffer *out, struct frame *frame) {
         return;
     lease_apply(&lease);
     struct usage usage = workload_usage();
+    usage.has_foreground_job = jobs_have_foreground();
     size_t begun = frame_begin(out, frame->channel, MSG_DONE);
     outcome_put(out, &(struct wb_error){ 0 });
     usage_put(out, &usage);

@@ -164,6 +164,10 @@ void call_await_record(struct call *call, call_step *next) {
     session_record_now(call->hold.session, await(call, go_on, next));
 }
 
+void call_abandon(struct call *call) {
+    engine_abandon(&call->op);
+}
+
 static void run_work(void *data) {
     struct call *call = data;
     call->work(call);

@@ -28,7 +28,7 @@ struct call {
     struct api *api;
     struct http_request *request;
     char session_id[SESSION_ID_SIZE];
-    uint64_t exec_id;
+    char part_id[SESSION_ID_SIZE]; /* of a command or a checkpoint */
 
     /* From call_read_json. */
     json_t *json;
@@ -82,5 +82,7 @@ void call_use_session(struct call *call, enum use use, call_step *next);
 void call_save(struct call *call, call_step *next);
 /* Waits for the held session's record to be stored, or for that to fail. */
 void call_await_record(struct call *call, call_step *next);
+/* For `on_left`, while `op` is a create or an errand. */
+call_step call_abandon;
 /* Runs `work`, on a worker if it handles many `bytes`, and then `next`. */
 void call_offload(struct call *call, size_t bytes, call_step *work, call_step *next);

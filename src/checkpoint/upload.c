@@ -51,10 +51,11 @@ static int await_put(struct upload *upload, struct wb_error *err) {
         return object_lost(err, buffer_text(&values[1]), "missing");
     gauge_set(&upload->depot->commons->gauge, buffer_text(&values[1]), buffer_text(&values[2]));
     if (text_equal(buffer_text(&values[0]), "full"))
-        return wb_fail(err, WB_STORE_FULL,
-                       "checkpoints have filled the store's %s bytes: delete files or sessions, or "
-                       "raise store.max_bytes and Redis's memory",
-                       buffer_text(&values[2]));
+        return wb_fail(
+            err, WB_STORE_FULL,
+            "checkpoints have filled the store's %s bytes: delete checkpoints or sessions, or "
+            "raise store.max_bytes and Redis's memory",
+            buffer_text(&values[2]));
     exchange_done(&upload->put);
     return 0;
 }

@@ -85,6 +85,7 @@ unsigned life_step(struct life *life, struct session_record *record, enum sessio
                    const struct surroundings *around) {
     uint64_t now = around->steady_ms;
     bool could_crash = session_has_sandbox(record) || record->state == STATE_RESTORING;
+    life->died_meanwhile |= event == EVENT_SANDBOX_DIED && session_has_sandbox(record);
     if (event == EVENT_SANDBOX_DIED && could_crash && !count_crash(life, record, now))
         event = EVENT_CRASHED_FOR_GOOD;
     unsigned effects = session_step(record, event, around->unix_ms);
@@ -140,10 +141,19 @@ void life_request(struct life *life, const struct session_record *record, enum r
                   uint64_t now) {
     assert(life->request == REQUEST_NONE);
     life->request = request;
+    life->died_meanwhile = false;
     life->give_up_at = now + REQUEST_PATIENCE_MS;
     life->tried = life->covering; /* whoever asks need not sit out a failure's backoff */
     if (request == REQUEST_SUSPEND && record->state == STATE_RUNNING)
         note_activity(life, record, now);
+}
+
+void life_request_waited(struct life *life, uint64_t waited_ms) {
+    life->give_up_at -= MIN(waited_ms, REQUEST_PATIENCE_MS);
+}
+
+void life_works(struct life *life, const struct session_record *record, uint64_t now) {
+    note_activity(life, record, now);
 }
 
 /* Between two samples it has run for an interval at least. The time between their answers would
@@ -176,6 +186,8 @@ void life_saved(struct life *life, enum save_kind kind, bool succeeded, uint64_t
     life->sample_at += now - life->save_began_at; /* the workload was held still */
     if (kind == SAVE_CHECKPOINT || kind == SAVE_ROLLBACK)
         life->request = REQUEST_NONE;
+    if (kind == SAVE_ROLLBACK) /* it says nothing of the volume */
+        return;
     if (succeeded)
         life->secured = MAX(life->secured, life->covering);
     life->covering = SAVE_NONE;

@@ -69,6 +69,7 @@ struct life {
     uint64_t active_at;
 
     uint64_t give_up_at; /* on the request */
+    bool died_meanwhile; /* the sandbox that it began on */
     bool settling;       /* the new generation is not recorded yet */
 
     /* Idleness. */
@@ -116,6 +117,11 @@ bool life_ask_save(struct life *life, const struct session_record *record, uint6
 void life_request(struct life *life, const struct session_record *record, enum request request,
                   uint64_t now);
 
+/* It has waited this long for its turn, which counts against its patience. */
+void life_request_waited(struct life *life, uint64_t waited_ms);
+
+/* A foreground command runs, though its call may have gone. */
+void life_works(struct life *life, const struct session_record *record, uint64_t now);
 void life_sampled(struct life *life, const struct session_record *record, uint64_t cpu_us,
                   bool has_processes, uint64_t now);
 void life_saved(struct life *life, enum save_kind kind, bool succeeded, uint64_t now);

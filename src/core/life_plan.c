@@ -67,6 +67,13 @@ static bool plan_lifetime(struct turn *turn) {
            is_before_expiry(turn, lead_ms) && choose(turn, MOVE_WARN);
 }
 
+/* The store took it, but the answer was lost or the daemon stopped. */
+static bool plan_rollback(struct turn *turn) {
+    const struct session_record *record = turn->record;
+    return record->head.is_rollback && record->head.serial > record->rolled_back_at &&
+           step(turn, EVENT_ROLLBACK);
+}
+
 static bool plan_loss(struct turn *turn) {
     enum session_state state = turn->record->state;
     return (state == STATE_HIBERNATED || state == STATE_RESTORING) && turn->life->head_lost &&
@@ -110,6 +117,8 @@ static bool plan_request(struct turn *turn) {
     bool to_sleep = request == REQUEST_SUSPEND || request == REQUEST_HIBERNATE;
     if (request == REQUEST_NONE || (!to_sleep && life->saving))
         return false;
+    if (request == REQUEST_HIBERNATE && life->died_meanwhile)
+        return refuse(turn, WB_UNAVAILABLE, "the sandbox died before its files were saved");
     if (to_sleep && record->state == STATE_HIBERNATED)
         return answer(turn);
     if (session_has_sandbox(record) && !turn->around->attached && request != REQUEST_ROLLBACK)
@@ -202,7 +211,7 @@ static enum session_state goal_of(struct turn *turn) {
         return STATE_HIBERNATED;
     if (life->waiting > 0 || (record->state == STATE_RUNNING && !is_idle(turn)))
         return STATE_RUNNING;
-    bool hibernates = record->policy.when != WB_SAVE_NEVER &&
+    bool hibernates = record->policy.when != WB_SAVE_NEVER && !has_calls(life) &&
                       is_due(turn, clock_after(life->active_at, record->policy.hibernate_ms));
     return hibernates ? STATE_HIBERNATED : STATE_SUSPENDED;
 }
@@ -298,8 +307,8 @@ struct move life_next(struct life *life, const struct session_record *record,
     if (record->state == STATE_ENDED)
         (void)plan_aftermath(&turn);
     else
-        (void)(plan_lifetime(&turn) || plan_loss(&turn) || plan_request(&turn) ||
-               plan_refusal(&turn) || plan_sandbox(&turn) || plan_admission(&turn) ||
-               plan_save(&turn) || plan_sample(&turn));
+        (void)(plan_lifetime(&turn) || plan_rollback(&turn) || plan_loss(&turn) ||
+               plan_request(&turn) || plan_refusal(&turn) || plan_sandbox(&turn) ||
+               plan_admission(&turn) || plan_save(&turn) || plan_sample(&turn));
     return turn.move;
 }

@@ -109,6 +109,8 @@ unsigned session_step(struct session_record *record, enum session_event event, u
         return 0;
     record->state = step.next;
     record->generation += event == EVENT_SANDBOX_READY;
+    if (event == EVENT_ROLLBACK)
+        record->rolled_back_at = record->head.serial;
     if (step.effects & EFFECT_RELEASE)
         record->sandbox = (struct wb_sandbox){ 0 };
     if (step.next == STATE_ENDED)

@@ -45,9 +45,10 @@ extern const char *const end_reason_names[END_COUNT + 1];
 struct head {
     char id[CHECKPOINT_ID_SIZE]; /* "" while there is none */
     struct wb_tree tree;
-    uint64_t mark;   /* what the sandbox's agent calls this state of its volume */
-    uint64_t scope;  /* a hash of the patterns that it leaves out */
-    uint64_t serial; /* the record's version when it became the head: the higher one wins */
+    uint64_t mark;    /* what the sandbox's agent calls this state of its volume */
+    uint64_t scope;   /* a hash of the patterns that it leaves out */
+    uint64_t serial;  /* the record's version when it became the head: the higher one wins */
+    bool is_rollback; /* so no sandbox from before it may go on */
 };
 
 /* Times are Unix milliseconds, and 0 until they come. */
@@ -79,7 +80,8 @@ struct session_record {
     struct wb_sandbox sandbox; /* its id is empty while there is none */
 
     struct head head;
-    char *save_error; /* NULL unless the latest save failed */
+    uint64_t rolled_back_at; /* the head's serial at the latest EVENT_ROLLBACK */
+    char *save_error;        /* NULL unless the latest save failed */
 
     enum session_state state;
     uint64_t created_at, expires_at, ended_at;

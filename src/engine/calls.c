@@ -99,7 +99,7 @@ static void on_stranger_got(void *data, const struct store_result *result) {
     if (result->error.code || (result->count > 0 && result->records->state != STATE_ENDED))
         explain_absence(op, result);
     else if (result->count > 0 && result->records->retained_until)
-        store_discard(op->engine->redis, result->records->id, on_discarded, op);
+        store_discard(op->engine->redis, result->records->id, "", on_discarded, op);
     else
         op_finish(op, NULL);
 }
@@ -112,7 +112,7 @@ void engine_delete(struct engine *engine, const char *id, struct engine_op *op) 
         store_get(engine->redis, id, false, on_stranger_got, op);
     } else if (session->record.retained_until) {
         session->record.retained_until = 0;
-        store_discard(engine->redis, id, on_discarded, op);
+        store_discard(engine->redis, id, "", on_discarded, op);
     } else {
         session_apply(session, EVENT_DELETE, NULL, op);
     }

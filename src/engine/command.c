@@ -104,6 +104,7 @@ struct channel *hold_run(const struct hold *hold, const struct job_spec *wanted,
                          struct wb_error *err) {
     struct session *session = hold->session;
     struct job_spec spec = *wanted;
+    spec.foreground = mode == RUN_FOREGROUND;
     if (!hold_link(hold, err) ||
         session_command_timeout(&session->record, wanted->timeout_ms, mode != RUN_FOREGROUND,
                                 &spec.timeout_ms, err) < 0 ||

@@ -29,8 +29,10 @@ static int draft(const struct engine_op *op, struct session_record *record,
                  struct fleet_claim *claim, struct wb_error *err) {
     const struct engine *engine = op->engine;
     const struct claim_request *request = op->request;
-    if (engine->stopping)
+    if (engine->leaving)
         return engine_check_ready(engine, err);
+    if (op->abandoned && !*request->key.hash)
+        return wb_fail(err, WB_CONFLICT, "its client has left");
     record->epoch = FIRST_EPOCH;
     record->created_at = clock_unix_ms();
     name_session(record);
@@ -115,7 +117,8 @@ void engine_create(struct engine *engine, struct claim_request *request, struct 
         create(op);
 }
 
-void engine_abandon_create(struct engine_op *op) {
+void engine_abandon(struct engine_op *op) {
+    op->abandoned = true;
     if (op->awaited && !*op->request->key.hash)
         session_apply(op->awaited, EVENT_DELETE, "its client left before it ran", NULL);
 }

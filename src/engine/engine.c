@@ -111,6 +111,12 @@ const struct config *engine_config(const struct engine *engine) {
 }
 
 int engine_check_ready(const struct engine *engine, struct wb_error *err) {
+    if (engine->leaving)
+        return wb_fail(err, WB_UNAVAILABLE, "the daemon is stopping");
+    return engine_check_store(engine, err);
+}
+
+int engine_check_store(const struct engine *engine, struct wb_error *err) {
     if (engine->stopping)
         return wb_fail(err, WB_UNAVAILABLE, "the daemon is stopping");
     return redis_is_up(engine->redis) ? 0 : wb_fail(err, WB_UNAVAILABLE, "Redis is down");
@@ -174,6 +180,7 @@ static void on_last_saved(struct engine_op *op, const struct session_record *rec
 }
 
 void engine_save_all(struct engine *engine) {
+    engine->leaving = true;
     struct session *session, *next;
     HASH_ITER(hh, engine->sessions, session, next) {
         if (!save_is_possible(session))
@@ -212,7 +219,7 @@ static void stop_session(struct session *session, const struct wb_error *why) {
 void engine_stop(struct engine *engine) {
     if (engine->stopping)
         return;
-    engine->stopping = true;
+    engine->leaving = engine->stopping = true;
     timer_set(engine->reaper, NEVER);
     struct wb_error why;
     (void)engine_check_ready(engine, &why);
@@ -222,7 +229,7 @@ void engine_stop(struct engine *engine) {
     pools_retire(engine);
 
     wb_fail(&why, WB_OUTCOME_UNKNOWN,
-            "the daemon is stopping; commands go on, and GET execs finds them");
+            "the daemon is stopping; transfers end, but commands go on, and GET execs finds them");
     struct sandbox *sandbox, *next;
     HASH_ITER(hh, engine->sandboxes, sandbox, next) {
         if (sandbox->member.state == MEMBER_TERMINATING)

@@ -61,6 +61,7 @@ struct engine_op {
     struct claim_request *request;
     struct session *awaited;
     struct hold *hold;
+    bool abandoned;
     bool ends; /* its session, so it succeeds whether or not that is recorded */
     struct engine_op *prev, *next;
 };
@@ -85,8 +86,9 @@ struct session_change {
 
 /* Ends once the session runs and is recorded. */
 void engine_create(struct engine *engine, struct claim_request *request, struct engine_op *op);
-/* The client has left, so unless it can come back with its key, the claim is dropped. */
-void engine_abandon_create(struct engine_op *op);
+/* The client has left. A claim is dropped, unless it can come back with its key, and so is an
+ * errand that has not begun. */
+void engine_abandon(struct engine_op *op);
 void engine_get(struct engine *engine, const char *id, struct engine_op *op);
 /* It has done with `change` when it returns. */
 void engine_update(struct engine *engine, const char *id, const struct session_change *change,
@@ -102,12 +104,14 @@ enum errand_kind {
     ERRAND_HIBERNATE,
     ERRAND_RESUME,
     ERRAND_CHECKPOINT,
-    ERRAND_ROLLBACK
+    ERRAND_ROLLBACK,
+    ERRAND_FORGET,
+    /* one checkpoint */
 };
 
 struct errand_request {
     enum errand_kind kind;
-    const char *checkpoint; /* the name to give, or the id or name to go back to; or NULL */
+    const char *checkpoint; /* the name to give, or the id or name that is meant; or NULL */
     struct request_key key;
     /* Runs before `done`, when a sleep or wake has reached its state. Other calls may undo that. */
     engine_done *reached;
@@ -131,6 +135,7 @@ struct hold {
     enum use use;
     struct session *session;
     uint64_t generation;
+    bool waited;  /* for a restore */
     bool entered; /* private */
 };
 

@@ -20,9 +20,10 @@ struct errand {
     const struct errand_request *request;
     struct engine_op *op;
     char made_before[CHECKPOINT_ID_SIZE]; /* by the first request with this key */
-    struct head target;                   /* of a rollback that names one */
+    struct head target;                   /* the checkpoint that it names */
     struct engine_op step;
     struct hold hold;
+    uint64_t came_at_ms;
     bool committed;
     struct errand *prev, *next;
 };
@@ -85,7 +86,8 @@ void errand_answer(struct session *session, const struct wb_error *refusal) {
     struct errand *errand = session->errands;
     const char *save_error = session->record.save_error;
     struct wb_error why = *refusal;
-    if (why.code == WB_UNAVAILABLE && save_error && redis_is_up(session->engine->redis))
+    if (why.code == WB_UNAVAILABLE && save_error && session->sandbox &&
+        redis_is_up(session->engine->redis))
         wb_fail(&why,
                 session->save_code == WB_STORE_FULL || session->save_code == WB_TOO_LARGE
                     ? session->save_code
@@ -133,6 +135,13 @@ void errand_saved(struct session *session, const struct wb_error *outcome,
     }
 }
 
+static void on_forgotten(void *data, const struct store_result *result) {
+    struct errand *errand = data;
+    engine_collect(errand->session->engine);
+    errand->op->error = result->error;
+    finish(errand);
+}
+
 static void perform(struct errand *errand) {
     static const enum request requests[] = {
         [ERRAND_SUSPEND] = REQUEST_SUSPEND,
@@ -142,13 +151,17 @@ static void perform(struct errand *errand) {
     };
     struct session *session = errand->session;
     struct wb_error why;
-    if (session->engine->stopping && engine_check_ready(session->engine, &why) < 0) {
+    if (session->engine->leaving && engine_check_ready(session->engine, &why) < 0) {
         fail(errand, &why);
+    } else if (errand->request->kind == ERRAND_FORGET) {
+        store_discard(session->engine->redis, session->record.id, errand->target.id, on_forgotten,
+                      errand);
     } else if (errand->request->kind == ERRAND_RESUME) {
         wake(errand);
     } else {
         life_request(&session->life, &session->record, requests[errand->request->kind],
                      clock_steady_ms());
+        life_request_waited(&session->life, clock_steady_ms() - errand->came_at_ms);
         session_advance(session);
     }
 }
@@ -217,6 +230,9 @@ static void on_recalled(void *data, const struct store_result *result) {
     if (result->repeat_of && errand->request->kind == ERRAND_CHECKPOINT) {
         TEXT_COPY(errand->made_before, result->repeat_of);
         list(errand);
+    } else if (result->repeat_of && errand->request->kind == ERRAND_ROLLBACK) {
+        errand->committed = true;
+        wake(errand);
     } else if (result->repeat_of || result->error.code) {
         finish(errand);
     } else {
@@ -228,7 +244,9 @@ static void begin(struct errand *errand) {
     const struct session *session = errand->session;
     const struct errand_request *request = errand->request;
     struct wb_error *err = &errand->op->error;
-    if (session_check_live(session, err) < 0 ||
+    if (errand->op->abandoned)
+        wb_fail(err, WB_CONFLICT, "its client has left");
+    if (err->code || session_check_live(session, err) < 0 ||
         (request->checkpoint && session_check_saved(&session->record, clock_unix_ms(), err) < 0))
         finish(errand);
     else if (*request->key.hash)
@@ -252,7 +270,9 @@ void engine_errand(struct engine *engine, const char *id, const struct errand_re
         return;
     }
     struct errand *errand = NEW(struct errand);
-    *errand = (struct errand){ .session = session, .request = request, .op = op };
+    *errand = (struct errand){
+        .session = session, .request = request, .op = op, .came_at_ms = clock_steady_ms()
+    };
     DL_APPEND(session->errands, errand);
     if (count == 0) {
         session_hold(session);

@@ -41,16 +41,16 @@ static int add_env(struct strings *env, const struct strings *more, struct wb_er
     return 0;
 }
 
-static int inherit(struct session_record *record, struct session_record *source,
-                   struct claim_request *request, struct wb_error *err) {
-    *record = (struct session_record){
-        .provider_pinned = source->provider_pinned,
-        .labels = strings_take(request->has_labels ? &request->labels : &source->labels),
-        .env = strings_take(&source->env),
-        .requested = source->requested,
-        .requested_policy = source->requested_policy,
-    };
-    source->requested_policy = (struct policy_request){ 0 };
+static int inherit(struct session_record *record, const struct session_record *source,
+                   const struct claim_request *request, struct wb_error *err) {
+    *record = (struct session_record){ .provider_pinned = source->provider_pinned,
+                                       .requested = source->requested,
+                                       .requested_policy = source->requested_policy };
+    struct strings *exclude = &record->requested_policy.values.exclude;
+    *exclude = (struct strings){ 0 };
+    strings_extend(exclude, source->requested_policy.values.exclude.items);
+    strings_extend(&record->labels, (request->has_labels ? request->labels : source->labels).items);
+    strings_extend(&record->env, source->env.items);
     TEXT_COPY(record->forked_from, source->id);
     TEXT_COPY(record->tenant, source->tenant);
     TEXT_COPY(record->template, source->template);
@@ -58,27 +58,29 @@ static int inherit(struct session_record *record, struct session_record *source,
     return add_env(&record->env, &request->env, err);
 }
 
-static void on_listed(void *data, const struct store_result *result) {
-    struct fork *fork = data;
-    struct engine_op *op = fork->op;
-    const char *wanted = op->request->checkpoint;
-    const char *id = wanted ? wanted : fork->source.head.id;
-    struct wb_error why = result->error;
-    struct session_record record = { 0 };
-    const json_t *entry = !why.code && *id ? checkpoint_find(result->checkpoints, id, &why) : NULL;
-    if (why.code == WB_NOT_FOUND && !wanted)
-        wb_fail(&why, WB_CHECKPOINT_LOST, "Redis no longer has the session's checkpoint");
-    if (why.code || inherit(&record, &fork->source, op->request, &why) < 0) {
+static void create_from(struct fork *fork, const struct session_record *source, struct head head) {
+    struct session_record record;
+    struct wb_error why;
+    if (inherit(&record, source, fork->op->request, &why) < 0) {
         session_record_done(&record);
         fail(fork, &why);
         return;
     }
-    struct proposal first = {
-        .head = head_decode(entry),
-        .created_at = (uint64_t)json_integer_value(json_object_get(entry, "created_at")),
-    };
-    claim_create(op, &record, entry ? &first : NULL);
+    struct proposal first = { .head = head, .created_at = clock_unix_ms() };
+    first.head.is_rollback = false;
+    claim_create(fork->op, &record, *head.id ? &first : NULL);
     fork_free(fork);
+}
+
+static void on_listed(void *data, const struct store_result *result) {
+    struct fork *fork = data;
+    struct wb_error why = result->error;
+    const json_t *entry =
+        why.code ? NULL : checkpoint_find(result->checkpoints, fork->op->request->checkpoint, &why);
+    if (entry)
+        create_from(fork, &fork->source, head_decode(entry));
+    else
+        fail(fork, &why);
 }
 
 static void on_got(void *data, const struct store_result *result) {
@@ -90,21 +92,20 @@ static void on_got(void *data, const struct store_result *result) {
         fail(fork, &why);
         return;
     }
+    if (!fork->op->request->checkpoint) {
+        create_from(fork, result->records, result->records->head);
+        return;
+    }
     fork->source = *result->records;
     *result->records = (struct session_record){ 0 };
     store_checkpoints(fork->op->engine->redis, fork->source.id, on_listed, fork);
 }
 
-static void read_source(struct fork *fork) {
-    const struct engine_op *op = fork->op;
-    store_get(op->engine->redis, op->request->source, true, on_got, fork);
-}
-
-/* If the sandbox has gone meanwhile, the head is all that there is. */
+/* The fork's first write goes out before any later save can drop this head. */
 static void on_saved(struct engine_op *save, const struct session_record *record) {
     struct fork *fork = CONTAINER_OF(save, struct fork, save);
-    if (record || save->error.code == WB_GONE || save->error.code == WB_ENDED)
-        read_source(fork);
+    if (record)
+        create_from(fork, record, record->head);
     else
         fail(fork, &save->error);
 }
@@ -113,8 +114,16 @@ void fork_begin(struct engine_op *op) {
     struct fork *fork = NEW(struct fork);
     *fork = (struct fork){ .op = op, .save.done = on_saved };
     struct session *source = session_find(op->engine, op->request->source);
-    if (source && !op->request->checkpoint && save_is_possible(source))
+    bool has_newer_files = source && !op->request->checkpoint && source->served &&
+                           session_has_sandbox(&source->record) &&
+                           source->record.policy.when != WB_SAVE_NEVER;
+    struct wb_error why;
+    if (!has_newer_files) {
+        store_get(op->engine->redis, op->request->source, true, on_got, fork);
+    } else if (save_is_possible(source)) {
         save_ask(source, &fork->save);
-    else
-        read_source(fork);
+    } else {
+        wb_fail(&why, WB_UNAVAILABLE, "the session's sandbox is out of reach just now");
+        fail(fork, &why);
+    }
 }

@@ -19,6 +19,8 @@ void session_send_lease(struct session *session, sandbox_step *next) {
 
 static void on_sampled(struct sandbox *sandbox) {
     struct session *session = sandbox->session;
+    if (sandbox->usage.has_foreground_job)
+        life_works(&session->life, &session->record, clock_steady_ms());
     life_sampled(&session->life, &session->record, sandbox->usage.cpu_us,
                  sandbox->usage.has_processes, clock_steady_ms());
     session_advance(session);

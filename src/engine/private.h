@@ -117,7 +117,8 @@ struct engine {
     struct checkpoints *checkpoints;
     char incarnation[STORE_INCARNATION_SIZE];
     struct wb_metrics *metrics;
-    bool open, stopping;
+    bool open;
+    bool leaving, stopping; /* it takes no new work; it does none at all */
 
     struct fleet fleet;
     struct timer *planner;
@@ -140,6 +141,8 @@ struct engine {
 };
 
 /* engine.c */
+/* As engine_check_ready, but it succeeds while the last saves are made. */
+int engine_check_store(const struct engine *engine, struct wb_error *err);
 /* Checkpoints may have been let go. */
 void engine_collect(struct engine *engine);
 
@@ -257,7 +260,7 @@ bool save_is_possible(const struct session *session);
 /* Only if it is. `op` ends with a save that begins after this. */
 void save_ask(struct session *session, struct engine_op *op);
 void save_begin(struct session *session, enum save_kind kind);
-/* Fails those whose save has not begun. */
+/* Answers those whose save has not begun. */
 void save_turn_away(struct session *session, const struct wb_error *why);
 /* Fails the save in flight, unless it only awaits its write. */
 void save_abort(struct session *session, const struct wb_error *why);

@@ -16,6 +16,7 @@ struct save {
     enum save_kind kind;
     struct engine_op *askers;
     uint64_t generation, began_us;
+    bool holds;       /* the workload, since reading without that has failed */
     bool anew;        /* from nothing, since the head is of no use */
     struct head base; /* what the changes are asked since */
     struct proposal next;
@@ -24,7 +25,7 @@ struct save {
     struct checkpoint_save *objects; /* it holds the tree until the head does */
     struct proof *proof;
     struct engine_op write;
-    bool writing, proposed;
+    bool writing, proposed, put_off;
 };
 
 /* Never one of the two that have a meaning. */
@@ -96,7 +97,8 @@ static void finish(struct save *save, struct wb_error outcome) {
     session->save = NULL;
     drop_stream(save);
     life_saved(&session->life, save->kind, !outcome.code, clock_steady_ms());
-    if (save->kind != SAVE_ROLLBACK && still_has_sandbox(save) && !session->engine->stopping)
+    if (save->kind != SAVE_ROLLBACK && !save->put_off && still_has_sandbox(save) &&
+        !session->engine->stopping)
         note_outcome(session, &outcome);
     if (save->kind != SAVE_ROLLBACK && save->proposed && !outcome.code)
         session_observe(session, WB_METRIC_CHECKPOINT_SECONDS, save->began_us);
@@ -173,6 +175,7 @@ static void propose(struct save *save) {
     char digits[17];
     text_random(digits, sizeof digits - 1);
     (void)snprintf(save->next.head.id, CHECKPOINT_ID_SIZE, CHECKPOINT_ID_PREFIX "%s", digits);
+    save->next.head.is_rollback = false;
     save->next.created_at = clock_unix_ms();
     commit(save, true);
 }
@@ -224,11 +227,37 @@ static void on_changes(void *data, int stream, uint64_t offset, const char *byte
         channel_pause(save->changes, true);
 }
 
+/* A save that nobody waits for does not disturb a foreground command, whose end is saved anyway. */
+static bool can_be_put_off(const struct save *save) {
+    const struct session *session = save->session;
+    const struct session_record *record = &session->record;
+    return save->kind == SAVE_CHANGES && !save->askers &&
+           record->warned_for != record->expires_at &&
+           (session->life.calls[CALL_WORKS] > 0 || session->sandbox->usage.has_foreground_job);
+}
+
+static void read_again_or_put_off(struct save *save) {
+    struct wb_error why;
+    drop_stream(save);
+    if (save->holds || !still_has_sandbox(save)) {
+        wb_fail(&why, WB_UNAVAILABLE, "the volume changed while it was read");
+        finish(save, why);
+    } else if (can_be_put_off(save)) {
+        save->put_off = true;
+        finish(save, (struct wb_error){ 0 });
+    } else {
+        save->holds = true;
+        read_changes(save);
+    }
+}
+
 static void on_changes_read(void *data, const struct channel_result *result) {
     struct save *save = data;
     save->changes = NULL;
     if (result->error.code) {
         finish(save, result->error);
+    } else if (result->unsteady) {
+        read_again_or_put_off(save);
     } else if (save->objects) {
         checkpoint_save_end(save->objects);
     } else {
@@ -247,16 +276,17 @@ static void read_changes(struct save *save) {
     save->next.head = (struct head){ .mark = mark_new(), .scope = scope_of(policy) };
     struct changes_spec spec = { .since = save->base.mark,
                                  .mark = save->next.head.mark,
+                                 .gentle = !save->holds && !session->life.frozen,
                                  .thorough = save->kind != SAVE_CHANGES,
                                  .exclude = (const char *const *)policy->exclude.items };
     watchdog_start(session->sandbox);
     save->changes = link_changes(session->sandbox->link, &spec, &events, save);
 }
 
-/* Under a new mark: if the present sandbox outlives this after all, its next save starts anew. */
 static void roll_back(struct save *save) {
-    save->next = (struct proposal){ .head = errand_target(save->session), .is_earlier = true };
-    save->next.head.mark = mark_new();
+    save->next.head = errand_target(save->session);
+    save->next.head.is_rollback = true;
+    save->next.head.mark = mark_new(); /* by which on_written knows it */
     prove(save);
 }
 
@@ -272,7 +302,7 @@ void save_begin(struct session *session, enum save_kind kind) {
         session->savers = NULL;
     }
     struct wb_error why;
-    if (engine_check_ready(session->engine, &why) < 0) {
+    if (engine_check_store(session->engine, &why) < 0) {
         finish(save, why);
     } else if (kind == SAVE_ROLLBACK) {
         roll_back(save);

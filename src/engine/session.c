@@ -108,19 +108,19 @@ void session_let_go(struct session *session, const struct wb_error *why) {
     save_turn_away(session, why);
 }
 
-static void release(struct session *session, const char *detail) {
+static void release(struct session *session, enum session_event event, const char *detail) {
     struct session_record *record = &session->record;
     struct wb_error why;
-    if (record->state == STATE_ENDED) {
+    if (record->state == STATE_ENDED)
         session_explain_end(record, &why);
-        save_abort(session, &why);
-    } else {
+    else
         wb_fail(&why, WB_GONE, "the sandbox is gone: %s",
                 detail ? detail : "the session was hibernated or rolled back");
-        free(record->save_error); /* what was not saved has gone with it */
-        record->save_error = NULL;
-        save_skip_proof(session);
-    }
+    if (record->state == STATE_ENDED || event == EVENT_ROLLBACK)
+        save_abort(session, &why);
+    else if (event == EVENT_HIBERNATE) /* it has been frozen since that save began */
+        save_turn_away(session, &(struct wb_error){ 0 });
+    save_skip_proof(session);
     session_let_go(session, &why);
 }
 
@@ -134,7 +134,7 @@ void session_forget(struct session *session) {
     HASH_DEL(engine->sessions, session);
     struct surroundings around = session_surroundings(session);
     if (life_step(&session->life, &session->record, EVENT_RECORD_LOST, &around))
-        release(session, NULL);
+        release(session, EVENT_RECORD_LOST, NULL);
     claim_answer(session);
     session_advance(session);
     session_release(session);
@@ -145,10 +145,11 @@ static void note_crash(struct session *session, const char *detail) {
     struct engine *engine = session->engine;
     log_warn("a session's sandbox died", "session", record->id, "detail", detail);
     wb_metrics_add(engine->metrics, WB_METRIC_CRASHES, WB_LABELS(record->provider), 1);
-    events_announce(engine,
-                    event_new("session.crashed", record,
-                              json_pack("{sI so}", "generation", (json_int_t)record->generation,
-                                        "detail", json_text(detail))));
+    events_announce(
+        engine,
+        event_new("session.crashed", record,
+                  json_pack("{sI so so}", "generation", (json_int_t)record->generation, "detail",
+                            json_text(detail), "save_error", json_text(record->save_error))));
 }
 
 static void note_end(struct session *session, const char *detail) {
@@ -213,7 +214,11 @@ void session_apply(struct session *session, enum session_event event, const char
     if (effects)
         note_change(session, before, event, detail);
     if (effects & EFFECT_RELEASE)
-        release(session, detail);
+        release(session, event, detail);
+    if (effects && event == EVENT_SANDBOX_READY) { /* until now it told what a crash had cost */
+        free(record->save_error);
+        record->save_error = NULL;
+    }
     if (effects & EFFECT_RECORD)
         record_change(session, before, op);
     else if (op)

@@ -83,7 +83,7 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
         const struct session_record *record = &session->record;
         if (record->state == STATE_ENDED)
             continue;
-        unsaved += record->save_error != NULL;
+        unsaved += record->save_error && session_has_sandbox(record);
         wb_metrics_add(
             metrics, WB_METRIC_SESSIONS,
             WB_LABELS(record->template, record->provider, session_state_names[record->state]), 1);

@@ -29,12 +29,13 @@ void hold_release(struct hold *hold) {
 }
 
 static void wait_for_sandbox(struct session *session, struct engine_op *op) {
-    if (session->engine->stopping) {
+    if (session->engine->leaving) {
         (void)engine_check_ready(session->engine, &op->error);
     } else if (session->life.waiting >= MAX_WAITING) {
         wb_fail(&op->error, WB_THROTTLED, "%d calls already wait for the session", MAX_WAITING);
     } else {
         DL_APPEND(session->waiters, op);
+        op->hold->waited |= !session_has_sandbox(&session->record);
         life_wait(&session->life);
         session_advance(session);
         return;

@@ -26,6 +26,7 @@ struct channel_result {
     struct wb_error error;
     bool claimed;                /* hello */
     struct usage usage;          /* lease */
+    bool unsteady;               /* changes: what was sent is void, and `mark` is not taken */
     bool stopped_workload;       /* lay */
     struct job_info job;         /* start, attach, signal, resize */
     const struct job_info *jobs; /* list */

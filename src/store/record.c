@@ -43,6 +43,7 @@ static const struct field record_fields[] = {
     FIELD(NUMBER, "generation", generation),
     FIELD(TEXT, "sandbox", sandbox.id),
     FIELD(TEXT, "handle", sandbox.handle),
+    FIELD(NUMBER, "rolled_back_at", rolled_back_at),
     FIELD(OWNED_TEXT, "save_error", save_error),
     FIELD(NUMBER, "created_at", created_at),
     FIELD(NUMBER, "expires_at", expires_at),
@@ -79,6 +80,7 @@ static const struct field head_fields[] = {
     HEAD_FIELD(NUMBER, "mark", mark),
     HEAD_FIELD(NUMBER, "scope", scope),
     HEAD_FIELD(NUMBER, "serial", serial),
+    HEAD_FIELD(FLAG, "is_rollback", is_rollback),
     { 0 },
 };
 

@@ -88,7 +88,7 @@ static void add_head(struct strings *arguments, const struct store_write *write)
         json_object_set_new(proposed, "serial", json_integer((json_int_t)write->record->version));
     add_json(arguments, known);
     add_json(arguments, proposed);
-    add_text(arguments, !proposal ? "" : proposal->is_earlier ? "earlier" : "new");
+
     add_number(arguments, write->record->policy.keep);
 }
 
@@ -180,10 +180,20 @@ void store_checkpoints(struct redis *redis, const char *id, store_done *done, vo
         (struct store_call){ .read = read_checkpoints, .done = done, .data = data });
 }
 
-void store_discard(struct redis *redis, const char *id, store_done *done, void *data) {
+static void read_discard(const struct store_call *call, const struct redis_reply *reply,
+                         struct store_result *result) {
+    (void)call;
+    (void)reply;
+    wb_fail(&result->error, WB_CONFLICT, "the session stands on that checkpoint");
+}
+
+void store_discard(struct redis *redis, const char *id, const char *checkpoint, store_done *done,
+                   void *data) {
     AUTO_STRINGS struct strings arguments = { 0 };
     add_text(&arguments, id);
-    run(redis, SCRIPT_DISCARD, &arguments, (struct store_call){ .done = done, .data = data });
+    add_text(&arguments, checkpoint);
+    run(redis, SCRIPT_DISCARD, &arguments,
+        (struct store_call){ .read = read_discard, .done = done, .data = data });
 }
 
 void store_list(struct redis *redis, const struct store_query *query, store_done *done,

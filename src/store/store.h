@@ -44,7 +44,7 @@ typedef void store_done(void *data, const struct store_result *result);
  */
 struct proposal {
     struct head head;
-    bool is_earlier;  /* it is in the session's list already. Otherwise it joins that, with: */
+    /* A rollback's is in the session's list already. Any other joins that, with these. */
     const char *name; /* or NULL, and then the oldest unnamed ones beyond `keep` are dropped */
     uint64_t created_at;
 };
@@ -63,8 +63,10 @@ void store_save(struct redis *redis, const struct store_write *write, store_done
 /* Gives one record, or none. */
 void store_get(struct redis *redis, const char *id, bool with_env, store_done *done, void *data);
 void store_checkpoints(struct redis *redis, const char *id, store_done *done, void *data);
-/* Removes the checkpoints of a session that has ended. */
-void store_discard(struct redis *redis, const char *id, store_done *done, void *data);
+/* Removes one checkpoint, unless it is the head: WB_CONFLICT. With "", all of an ended session's.
+ */
+void store_discard(struct redis *redis, const char *id, const char *checkpoint, store_done *done,
+                   void *data);
 
 struct store_query {
     const char *state; /* NULL for all that have not ended */

@@ -24,12 +24,14 @@ struct lease lease_get(struct reader *in) {
 void usage_put(struct buffer *out, const struct usage *usage) {
     put_number(out, usage->cpu_us, 8);
     put_number(out, usage->has_processes, 1);
+    put_number(out, usage->has_foreground_job, 1);
 }
 
 struct usage usage_get(struct reader *in) {
     struct usage usage;
     usage.cpu_us = get_number(in, 8);
     usage.has_processes = get_choice(in, 1);
+    usage.has_foreground_job = get_choice(in, 1);
     return usage;
 }
 
@@ -126,6 +128,7 @@ void job_spec_put(struct buffer *out, const struct job_spec *spec) {
     put_string(out, spec->cwd ? spec->cwd : "");
     strings_put(out, spec->argv);
     strings_put(out, spec->env);
+    put_number(out, spec->foreground, 1);
 }
 
 struct job_spec job_spec_get(struct reader *in) {
@@ -140,6 +143,7 @@ struct job_spec job_spec_get(struct reader *in) {
     spec.cwd = get_string(in);
     spec.argv = strings_get(in);
     spec.env = strings_get(in);
+    spec.foreground = get_choice(in, 1);
     in->failed |= !spec.argv[0];
     return spec;
 }

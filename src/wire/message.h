@@ -55,6 +55,7 @@ struct lease {
 struct usage {
     uint64_t cpu_us;    /* that the workload has used so far */
     bool has_processes; /* false only if it has none, so that nothing can change until a new job */
+    bool has_foreground_job;
 };
 
 /* A mark names a state of the volume. The daemon chooses them, except for these two. */
@@ -66,6 +67,9 @@ struct usage {
  * it starts anew. If nothing has changed it sends no byte, and `mark` is not taken. */
 struct changes_spec {
     uint64_t since, mark;
+    /* A hold interrupts system calls, as a signal does. So no process is held, and the answer is
+     * `unsteady` unless the stream is known to show the volume as it was at one moment. */
+    bool gentle;
     bool thorough; /* scan everything, and trust no journal */
     /* NULL-terminated, or NULL; the same all through a sandbox's life. */
     const char *const *exclude;
@@ -80,6 +84,7 @@ enum job_kind {
 struct job_spec {
     uint64_t id; /* chosen by the daemon; ignored for JOB_FILES */
     enum job_kind kind;
+    bool foreground;        /* usage tells of it while it runs */
     bool open_input;        /* otherwise it reads /dev/null */
     uint16_t columns, rows; /* of its terminal; 0 for none */
     uint64_t timeout_ms;    /* or NEVER */

@@ -82,6 +82,11 @@ static const char *prepare(const char *route) {
         return format("%s%s", background(session, "exec sleep 600", "'pty': true"),
                       rest + strlen("/execs/{exec}"));
     run(session, "echo text >file");
+    if (text_equal(rest, "/checkpoints/{checkpoint}")) {
+        const char *first = text_at(get(session->path), "checkpoint");
+        run(session, "echo more >file");
+        return under(session, format("/checkpoints/%s", first));
+    }
     return format("%s%s%s", session->path, rest, text_equal(rest, "/files") ? "?path=file" : "");
 }
 

@@ -153,10 +153,6 @@ static void on_created(struct engine_op *op, const struct session_record *record
     call_reply(call, 201, session_json(record));
 }
 
-static void abandon_create(struct call *call) {
-    engine_abandon_create(&call->op);
-}
-
 static void claim(struct call *call,
                   int (*read)(struct call *, struct claim_request *, struct wb_error *)) {
     struct claim_request *request = NEW(struct claim_request);
@@ -169,7 +165,7 @@ static void claim(struct call *call,
         return;
     }
     call->op.done = on_created;
-    call->on_left = abandon_create;
+    call->on_left = call_abandon;
     engine_create(call->api->engine, request, &call->op);
 }
 

@@ -32,6 +32,8 @@ static void on_done(struct engine_op *op, const struct session_record *record) {
         call_add_header(call, "Idempotent-Replayed", "true");
     if (!record)
         call_fail(call, &op->error);
+    else if (errand->request.kind == ERRAND_FORGET)
+        call_reply(call, 204, NULL);
     else if (errand->request.kind == ERRAND_CHECKPOINT)
         call_reply(call, 201, checkpoint_json(op->checkpoints));
     else
@@ -47,23 +49,28 @@ static int check_name(const char *name, struct wb_error *err) {
     return 0;
 }
 
-/* `name` is that of the body's one field, or NULL. */
-static void run(struct call *call, enum errand_kind kind, const char *name) {
+static struct errand_request *errand_new(struct call *call, enum errand_kind kind) {
     struct errand_call *errand = NEW(struct errand_call);
-    struct errand_request *request = &errand->request;
-    *request = (struct errand_request){ .kind = kind, .key = call->key, .reached = on_reached };
+    errand->request =
+        (struct errand_request){ .kind = kind, .key = call->key, .reached = on_reached };
     call->state = errand;
     call->free_state = errand_call_free;
+    call->op.done = on_done;
+    call->on_left = call_abandon;
+    return &errand->request;
+}
+
+/* `name` is that of the body's one field, or NULL. */
+static void run(struct call *call, enum errand_kind kind, const char *name) {
+    struct errand_request *request = errand_new(call, kind);
     struct wb_error err;
     if (fields_check(call->json, NAMES(name), &err) < 0 ||
         (name && field_text(call->json, name, &request->checkpoint, &err) < 0) ||
         (kind == ERRAND_CHECKPOINT && request->checkpoint &&
-         check_name(request->checkpoint, &err) < 0)) {
+         check_name(request->checkpoint, &err) < 0))
         call_fail(call, &err);
-        return;
-    }
-    call->op.done = on_done;
-    engine_errand(call->api->engine, call->session_id, request, &call->op);
+    else
+        engine_errand(call->api->engine, call->session_id, request, &call->op);
 }
 
 void v1_suspend(struct call *call) {
@@ -84,6 +91,12 @@ void v1_checkpoint(struct call *call) {
 
 void v1_rollback(struct call *call) {
     run(call, ERRAND_ROLLBACK, "checkpoint");
+}
+
+void v1_delete_checkpoint(struct call *call) {
+    struct errand_request *request = errand_new(call, ERRAND_FORGET);
+    request->checkpoint = call->part_id;
+    engine_errand(call->api->engine, call->session_id, request, &call->op);
 }
 
 static void on_listed(struct engine_op *op, const struct session_record *record) {

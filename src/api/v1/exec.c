@@ -25,7 +25,7 @@ static void exec_free(void *state) {
 struct exec *exec_new(struct call *call) {
     struct exec *exec = NEW(struct exec);
     exec->call = call;
-    exec->id = call->exec_id;
+    exec->id = command_id_parse(call->part_id);
     call->state = exec;
     call->free_state = exec_free;
     return exec;
@@ -53,7 +53,7 @@ static void on_opened(void *data, const struct job_info *info) {
     struct exec *exec = data;
     exec->opened = true;
     exec->info = *info;
-    if (!exec->call->request)
+    if (!exec->call->request && !exec_is_kept(exec))
         call_free(exec->call);
     else if (exec->streaming)
         exec_begin_stream(exec);
@@ -89,12 +89,17 @@ static void show(struct call *call) {
         call_free(call);
 }
 
+static void keep_and_show(struct call *call) {
+    exec_keep_result(call->state);
+    show(call);
+}
+
 static void save_and_show(struct call *call) {
     const struct exec *exec = call->state;
-    if (exec->info.status == JOB_RUNNING || !call->request)
+    if (exec->info.status == JOB_RUNNING)
         show(call);
     else
-        call_save(call, show);
+        call_save(call, keep_and_show);
 }
 
 static void note_session_end(struct exec *exec, enum end_reason reason) {
@@ -113,7 +118,6 @@ static void on_done(void *data, const struct channel_result *result) {
     if (!code) {
         exec->info = result->job;
         note_session_end(exec, reason);
-        exec_keep_result(exec);
         if (exec->restart || exec->unmarked)
             call_await_record(call, save_and_show);
         else
@@ -149,7 +153,7 @@ static void resume_output(struct call *call) {
 /* Until the agent has answered, the call is needed to give back its key or its restart. */
 static void on_left(struct call *call) {
     const struct exec *exec = call->state;
-    if (exec->opened || !(*exec->key_subject || exec->restart))
+    if (!exec_is_kept(exec) && (exec->opened || !(*exec->key_subject || exec->restart)))
         call_free(call);
 }
 
@@ -204,6 +208,11 @@ static void on_key(void *data, const struct store_result *result) {
 
 static void take_key(struct call *call) {
     struct exec *exec = call->state;
+    if (!call->request &&
+        call->hold.waited) { /* its client has given up, and may have tried again */
+        call_free(call);
+        return;
+    }
     if (exec->starts)
         exec->id = command_id_new(call->hold.generation);
     if (!*call->key.hash) {

@@ -48,7 +48,8 @@ void exec_perform(struct exec *exec);
 /* Ends the call with an error. */
 void exec_refuse(struct exec *exec, const struct wb_error *why);
 
-/* Keeps a result that a repeat of the request may ask for. */
+/* Whether a repeat of the request may ask for its result. Then the call outlasts its client. */
+bool exec_is_kept(const struct exec *exec);
 void exec_keep_result(const struct exec *exec);
 /* Ends the call with what is known of a command that no agent has. */
 void exec_recall(struct exec *exec);

@@ -8,12 +8,17 @@
 
 #define MAX_KEPT_OUTPUT (32 * KIB)
 
+bool exec_is_kept(const struct exec *exec) {
+    return *exec->key_subject && exec->view.mode == VIEW_AT_EXIT;
+}
+
 void exec_keep_result(const struct exec *exec) {
     const struct exec_stream *streams = exec->streams;
-    if (!*exec->key_subject || exec->view.mode != VIEW_AT_EXIT || exec->dropped > 0 ||
+    if (!exec_is_kept(exec) || exec->dropped > 0 ||
         exec->info.produced[STREAM_OUT] + exec->info.produced[STREAM_ERR] > MAX_KEPT_OUTPUT)
         return;
-    json_auto_t *result = json_pack("{ss}", "exec", command_id_format(exec->id).text);
+    json_auto_t *result =
+        json_pack("{ss sb}", "exec", command_id_format(exec->id).text, "saved", exec->call->saved);
     json_object_update_new(result, command_outcome(&exec->info));
     for (int i = 0; i < STREAM_COUNT; i++)
         json_object_set_new(result, stream_names[i],
@@ -63,6 +68,7 @@ static void on_recalled(void *data, const struct store_result *answer) {
     }
     exec->generation = command_id_generation(exec->id);
     exec->info = command_read_outcome(answer->outcome, exec->id);
+    exec->call->saved = json_is_true(json_object_get(answer->outcome, "saved"));
     if (exec->streaming && !exec->heartbeat)
         exec_begin_stream(exec);
     show_kept_output(exec, answer->outcome);

@@ -10,7 +10,7 @@
 #define SMALL (2 * MIB)
 #define LARGE (48 * MIB) /* holds 32 MiB of input as base64 */
 
-/* The first * of a path is a session's id, and the second a command's. */
+/* The first * of a path is a session's id, and the second a command's or a checkpoint's. */
 static const struct route {
     const char *method, *path;
     call_step *handle;
@@ -30,6 +30,7 @@ static const struct route {
     { "POST", S "/resume", v1_resume, .json_limit = SMALL },
     { "POST", S "/checkpoints", v1_checkpoint, .json_limit = SMALL },
     { "GET", S "/checkpoints", .handle = v1_list_checkpoints },
+    { "DELETE", S "/checkpoints/*", .handle = v1_delete_checkpoint },
     { "POST", S "/rollback", v1_rollback, .json_limit = SMALL },
     { "POST", S "/fork", v1_fork, .json_limit = SMALL },
     { "GET", S "/execs", .handle = v1_list_execs },
@@ -79,7 +80,7 @@ static const struct route *find_route(struct call *call, struct buffer *allowed)
             continue;
         if (text_equal(route->method, method) || (route->public && text_equal(method, "HEAD"))) {
             TEXT_COPY(call->session_id, ids.of[0]);
-            call->exec_id = command_id_parse(ids.of[1]);
+            TEXT_COPY(call->part_id, ids.of[1]);
             return route;
         }
         buffer_printf(allowed, "%s%s", allowed->size ? ", " : "", route->method);
@@ -92,7 +93,7 @@ static int admit(const struct call *call, const struct route *route, struct wb_e
         return 0;
     if (call_authenticate(call, err) < 0)
         return -1;
-    if (route && text_starts(route->path, S "/execs/*") && !call->exec_id)
+    if (route && text_starts(route->path, S "/execs/*") && !command_id_parse(call->part_id))
         return wb_fail(err, WB_NOT_FOUND, "no such command");
     for (const struct http_parameter *each = http_parameters(call->request); route && each->name;
          each++)

@@ -1,8 +1,8 @@
 -- One transition: the record, its indexes, head, idempotency key and events, or nothing.
 -- Returns a verdict. After 'saved' come the head as it now is, and whether its tree is 'lost'.
 local id, version, node, tenant, state, end_reason, ended_at, retained_until = unpack(ARGV, 1, 8)
-local record, env, indexes, witness, known, proposed, proposal, keep = unpack(ARGV, 9, 16)
-local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 17, 22)
+local record, env, indexes, witness, known, proposed, keep = unpack(ARGV, 9, 15)
+local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 16, 21)
 local key, listed = session_key(id), checkpoints_key(id)
 local old_version, old_node, old_state, old_indexes, head =
     unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes', 'head'))
@@ -24,9 +24,15 @@ local function add(checkpoint)
   return true
 end
 
+-- Nothing may bury a rollback that the daemon has not heard of.
 local function accept_proposal()
-  if proposal == 'new' then return add(cjson.decode(proposed)) end
-  return proposal == 'earlier' and is_whole(cjson.decode(proposed))
+  if proposed == '' then return false end
+  local proposal, stored = cjson.decode(proposed), head and cjson.decode(head)
+  if stored and stored.is_rollback and stored.serial > cjson.decode(known).serial then
+    return false
+  end
+  if proposal.is_rollback then return is_whole(proposal) end
+  return add(proposal)
 end
 
 if old_version then
@@ -62,7 +68,7 @@ elseif not head or cjson.decode(known).serial > cjson.decode(head).serial then
   head = known
 end
 redis.call('HSET', key, 'head', head)
-local done = accepted or proposal == ''
+local done = accepted or proposed == ''
 if done and hash ~= '' and not recall(hash) then remember(hash, fingerprint, subject) end
 
 if state == 'ended' then
