@@ -1,4 +1,6 @@
-/* The commands checkpoint, checkpoints, rollback and fork. */
+/* The commands checkpoint, checkpoints, rm-checkpoint, rollback and fork. */
+#include "base/memory.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/print.h"
 #include "cli/remote.h"
@@ -30,6 +32,25 @@ int cli_checkpoints(const struct invocation *call, struct wb_error *err) {
         print_table(json_object_get(reply, "checkpoints"),
                     PRINT_FIELDS("id", "created_at", "files", "bytes", "name"));
     return 0;
+}
+
+int cli_rm_checkpoint(const struct invocation *call, struct wb_error *err) {
+    const char *session = call->operands[0], *wanted = call->operands[1];
+    json_auto_t *reply = remote_ask("GET", session, "/checkpoints", NULL, err);
+    if (!reply)
+        return -1;
+    size_t i;
+    const json_t *each;
+    json_array_foreach(json_object_get(reply, "checkpoints"), i, each) {
+        const char *id = remote_text(each, "id");
+        if (!text_equal(wanted, id) &&
+            !text_equal(wanted, json_string_value(json_object_get(each, "name"))))
+            continue;
+        AUTO_FREE char *route = xasprintf("/checkpoints/%s", id);
+        json_auto_t *deleted = remote_ask("DELETE", session, route, NULL, err);
+        return deleted ? 0 : -1;
+    }
+    return wb_fail(err, WB_NOT_FOUND, "the session has no checkpoint \"%.200s\"", wanted);
 }
 
 int cli_rollback(const struct invocation *call, struct wb_error *err) {

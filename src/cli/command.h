@@ -80,14 +80,15 @@ void invocation_copy(const struct invocation *call, enum option_id id, json_t *r
                      const char *field);
 void options_print_help(uint64_t options);
 
-command_handler cli_serve, cli_purge, cli_check_config;                  /* settings.c */
-command_handler cli_doctor;                                              /* doctor.c */
-command_handler cli_create, cli_ls, cli_show;                            /* sessions.c */
-command_handler cli_rm, cli_suspend, cli_hibernate, cli_resume;          /* batch.c */
-command_handler cli_checkpoint, cli_checkpoints, cli_rollback, cli_fork; /* checkpoints.c */
-command_handler cli_run, cli_exec;                                       /* run.c */
-command_handler cli_cp;                                                  /* copy.c */
-command_handler cli_events, cli_pools;                                   /* status.c */
+command_handler cli_serve, cli_purge, cli_check_config;         /* settings.c */
+command_handler cli_doctor;                                     /* doctor.c */
+command_handler cli_create, cli_ls, cli_show;                   /* sessions.c */
+command_handler cli_rm, cli_suspend, cli_hibernate, cli_resume; /* batch.c */
+command_handler cli_checkpoint, cli_checkpoints, cli_rm_checkpoint, cli_rollback,
+    cli_fork;                          /* checkpoints.c */
+command_handler cli_run, cli_exec;     /* run.c */
+command_handler cli_cp;                /* copy.c */
+command_handler cli_events, cli_pools; /* status.c */
 
 /* The fields of a claim that the options ask for. A fork takes some of the same. */
 json_t *cli_claim_request(const struct invocation *call);

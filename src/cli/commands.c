@@ -59,6 +59,9 @@ static const struct command commands[] = {
     { .name = "checkpoints", .handle = cli_checkpoints, .usage = "ID",
       .min_operands = 1, .max_operands = 1, .options = TAKES(JSON),
       .summary = "List a session's checkpoints, oldest first" },
+    { .name = "rm-checkpoint", .handle = cli_rm_checkpoint, .usage = "ID CHECKPOINT",
+      .min_operands = 2, .max_operands = 2,
+      .summary = "Delete a checkpoint, by its id or name" },
     { .name = "rollback", .handle = cli_rollback, FROM_CHECKPOINT, .options = TAKES(JSON),
       .summary = "Take a session back to a checkpoint",
       .details = "CHECKPOINT is an id or a name; without it, the one that the session stands on.\n"

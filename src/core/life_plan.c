@@ -123,6 +123,8 @@ static bool plan_request(struct turn *turn) {
         return answer(turn);
     if (session_has_sandbox(record) && !turn->around->attached && request != REQUEST_ROLLBACK)
         return refuse(turn, WB_UNAVAILABLE, "the session's sandbox is out of reach just now");
+    if (request == REQUEST_SUSPEND && life->settling)
+        return turn->around->write == WRITE_FAILED && refuse(turn, WB_UNAVAILABLE, "Redis is down");
     if (request == REQUEST_SUSPEND)
         return plan_sleep_request(turn);
     if (session_check_saved(record, turn->around->unix_ms, &turn->move.error) < 0)

@@ -3,6 +3,8 @@
  *     recall its key ──▶ list checkpoints, if it names one ──▶ the core's request ──▶ a write
  *
  * That write takes the key, in the same step as it records the effect. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -19,8 +21,9 @@ struct errand {
     struct session *session;
     const struct errand_request *request;
     struct engine_op *op;
-    char made_before[CHECKPOINT_ID_SIZE]; /* by the first request with this key */
-    struct head target;                   /* the checkpoint that it names */
+    char
+        subject[24]; /* of its key: the checkpoint that was made, or the generation that was left */
+    struct head target; /* the checkpoint that it names */
     struct engine_op step;
     struct hold hold;
     uint64_t came_at_ms;
@@ -34,7 +37,7 @@ static void finish(struct errand *errand) {
     struct session *session = errand->session;
     DL_DELETE(session->errands, errand);
     bool has_next = session->errands != NULL;
-    op_finish(errand->op, &session->record);
+    op_show(errand->op, session);
     hold_release(&errand->hold);
     free(errand);
     if (has_next)
@@ -58,7 +61,8 @@ static void on_recorded(struct engine_op *step, const struct session_record *rec
 
 /* Other calls may wake it during the write, so the reply is of the record as it is now. */
 static void record_and_finish(struct errand *errand) {
-    errand->request->reached(errand->op, &errand->session->record);
+    struct session_record shown = session_shown(errand->session);
+    errand->request->reached(errand->op, &shown);
     errand->step = (struct engine_op){ .done = on_recorded };
     persist(
         errand->session,
@@ -105,11 +109,15 @@ struct head errand_target(const struct session *session) {
 }
 
 void errand_equip(const struct session *session, struct proposal *proposal, struct rider *rider) {
-    const struct errand_request *request = session->errands->request;
+    struct errand *errand = session->errands;
+    const struct errand_request *request = errand->request;
     const char *id = proposal->head.id;
     rider->key = &request->key;
-    rider->subject = *id ? id : "done";
+    rider->subject = id;
     if (request->kind == ERRAND_ROLLBACK) {
+        (void)snprintf(errand->subject, sizeof errand->subject, "%" PRIu64,
+                       session->record.generation);
+        rider->subject = errand->subject;
         rider->event = event_new("session.rolled_back", &session->record,
                                  json_pack("{so}", "checkpoint", json_text(id)));
         return;
@@ -198,7 +206,7 @@ static void on_listed(void *data, const struct store_result *result) {
     if (op->error.code) {
         /* it ends below */
     } else if (op->repeated) {
-        op->checkpoints = checkpoint_find(result->checkpoints, errand->made_before, &op->error);
+        op->checkpoints = checkpoint_find(result->checkpoints, errand->subject, &op->error);
     } else if (request->kind == ERRAND_CHECKPOINT) {
         (void)check_name(result->checkpoints, request->checkpoint, &op->error);
     } else {
@@ -228,10 +236,11 @@ static void on_recalled(void *data, const struct store_result *result) {
     errand->op->error = result->error;
     errand->op->repeated = result->repeat_of != NULL;
     if (result->repeat_of && errand->request->kind == ERRAND_CHECKPOINT) {
-        TEXT_COPY(errand->made_before, result->repeat_of);
+        TEXT_COPY(errand->subject, result->repeat_of);
         list(errand);
-    } else if (result->repeat_of && errand->request->kind == ERRAND_ROLLBACK) {
-        errand->committed = true;
+    } else if (result->repeat_of && errand->request->kind == ERRAND_ROLLBACK &&
+               strtoull(result->repeat_of, NULL, 10) >= errand->session->record.generation) {
+        errand->committed = true; /* but its sandbox is still to come */
         wake(errand);
     } else if (result->repeat_of || result->error.code) {
         finish(errand);

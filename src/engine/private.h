@@ -235,7 +235,8 @@ struct lease session_lease(const struct session *session);
 void session_note_failure(struct session *session, const struct wb_error *why);
 void session_observe(const struct session *session, enum wb_metric metric, uint64_t began_us);
 void op_finish(struct engine_op *op, const struct session_record *record);
-/* The same with the session's record, as far as it may be shown. */
+/* A shallow copy of its record, as far as that may be shown. */
+struct session_record session_shown(const struct session *session);
 void op_show(struct engine_op *op, const struct session *session);
 void op_fail(struct engine_op *op, const struct wb_error *why);
 

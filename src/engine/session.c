@@ -84,13 +84,18 @@ void op_finish(struct engine_op *op, const struct session_record *record) {
 }
 
 /* A generation that Redis has not confirmed may be given to another sandbox by the next daemon. */
-void op_show(struct engine_op *op, const struct session *session) {
+struct session_record session_shown(const struct session *session) {
     struct session_record shown = session->record;
     if (shown.generation > session->recorded_generation && session_has_sandbox(&shown)) {
         shown.state = session->served ? STATE_RESTORING : STATE_STARTING;
         shown.sandbox = (struct wb_sandbox){ 0 };
     }
     shown.generation = session->recorded_generation;
+    return shown;
+}
+
+void op_show(struct engine_op *op, const struct session *session) {
+    struct session_record shown = session_shown(session);
     op_finish(op, &shown);
 }
 

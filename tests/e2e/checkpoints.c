@@ -202,3 +202,19 @@ E2E(checkpoints, a_session_has_at_most_256_with_a_name) {
     make_checkpoint(session, NULL);
     run_saved(session, "touch other");
 }
+
+E2E(checkpoints, deleting_one_frees_its_room_and_its_name_but_not_the_one_in_use) {
+    SERVE();
+    const struct session *session = create("{'checkpoint': {'when': 'idle'}}");
+    run(session, noise("data", "2M"));
+    const char *id = make_checkpoint(session, "large");
+    const char *path = under(session, format("checkpoints/%s", id));
+    EXPECT_ERROR(api("DELETE", path, NULL), 409, "conflict", "stands on");
+    run(session, "rm data");
+    make_checkpoint(session, NULL);
+    cr_assert_gt(stored_bytes(), 2 * MIB);
+    EXPECT_EXIT(cli((const char *[]){ "rm-checkpoint", session->id, "large", NULL }), 0);
+    WAIT_UNTIL(stored_bytes() < MIB);
+    EXPECT_ERROR(api("DELETE", path, NULL), 404, "not_found", id);
+    make_checkpoint(session, "large");
+}

@@ -85,7 +85,7 @@ static const char *prepare(const char *route) {
     if (text_equal(rest, "/checkpoints/{checkpoint}")) {
         const char *first = text_at(get(session->path), "checkpoint");
         run(session, "echo more >file");
-        return under(session, format("/checkpoints/%s", first));
+        return under(session, format("checkpoints/%s", first));
     }
     return format("%s%s%s", session->path, rest, text_equal(rest, "/files") ? "?path=file" : "");
 }

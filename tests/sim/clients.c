@@ -61,6 +61,7 @@ void client_fork(const struct session *parent) {
     child->story->promised = tree_files(&parent->record.head.tree);
     struct head *first = MAKE(struct head);
     *first = parent->record.head;
+    first->is_rollback = false;
     commit(child, first, NULL, NULL);
 }
 

@@ -11,6 +11,7 @@ struct save {
     struct member *member; /* NULL if there is no sandbox to ask */
     struct call *askers;
     bool anew;
+    uint64_t rolled_back_at; /* when it began */
     struct head base, next;
     struct changes changes;
 };
@@ -61,6 +62,7 @@ static void on_written(void *data, bool done) {
 }
 
 static void propose(struct save *save) {
+    save->next.is_rollback = save->kind == SAVE_ROLLBACK;
     commit(save->session, &save->next, on_written, save);
 }
 
@@ -68,6 +70,10 @@ static void propose(struct save *save) {
 static void conclude(struct save *save) {
     struct session *session = save->session;
     struct head *head = &session->record.head;
+    if (session->record.rolled_back_at != save->rolled_back_at) { /* the engine aborts it */
+        finish(save, false);
+        return;
+    }
     if (save->kind == SAVE_CHECKPOINT || save->anew || session->life.head_lost ||
         !files_equal(tree_files(&head->tree), tree_files(&save->next.tree))) {
         propose(save);
@@ -138,7 +144,10 @@ static void read_changes(struct save *save) {
 
 void save_begin(struct session *session, enum save_kind kind) {
     struct save *save = MAKE(struct save);
-    *save = (struct save){ .session = session, .kind = kind, .next = session->record.head };
+    *save = (struct save){ .session = session,
+                           .kind = kind,
+                           .next = session->record.head,
+                           .rolled_back_at = session->record.rolled_back_at };
     reached.saves[kind]++;
     if (kind == SAVE_ROLLBACK) {
         save->next = (struct head){ .tree = session->rollback_to, .mark = ++host.marks };

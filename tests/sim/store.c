@@ -36,7 +36,8 @@ void store_write(struct entry *entry, const struct session_record *record,
     if (entry->record.state == STATE_ENDED)
         return;
     entry->record = *record;
-    if (proposal && !tree_is_lost(&proposal->tree)) {
+    bool buries_rollback = entry->head.is_rollback && entry->head.serial > record->head.serial;
+    if (proposal && !tree_is_lost(&proposal->tree) && !buries_rollback) {
         entry->head = *proposal;
         entry->checkpoints[entry->commits++ % KEPT_CHECKPOINTS] = proposal->tree;
     } else if (record->head.serial > entry->head.serial) {

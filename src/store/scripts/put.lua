@@ -26,7 +26,9 @@ for i = 6, #ARGV, 3 do
 end
 
 local used, limit = used_bytes(), limit_bytes(tonumber(configured))
-local reserve = may_use_reserve ~= '' and 0 or math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES)
+-- A large save that cannot fit fills all that it may before it fails, so it leaves room for small ones.
+local reserves = may_use_reserve ~= '' and 0 or begun ~= '' and 2 or 1
+local reserve = reserves * math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES)
 if growth > 0 and used + growth > limit - reserve then
   return {'full', decimal(used), decimal(limit)}
 end
