@@ -35,6 +35,14 @@ void channel_put_done(struct buffer *out, uint32_t id, const struct wb_error *ou
     put_done(out, id, outcome, job ? &info : NULL);
 }
 
+void channel_put_verdict(struct buffer *out, uint32_t id, const struct wb_error *outcome,
+                         bool yes) {
+    size_t begun = frame_begin(out, id, MSG_DONE);
+    outcome_put(out, outcome);
+    put_number(out, yes, 1);
+    frame_end(out, begun);
+}
+
 void channel_put_output(struct buffer *out, uint32_t id, int stream, uint64_t offset,
                         const char *bytes, size_t size) {
     size_t begun = frame_begin(out, id, MSG_OUTPUT);

@@ -16,6 +16,8 @@ void channels_close(void);
 
 void channel_put_output(struct buffer *out, uint32_t id, int stream, uint64_t offset,
                         const char *bytes, size_t size);
+/* Appends MSG_DONE for a request whose answer is a yes or a no. */
+void channel_put_verdict(struct buffer *out, uint32_t id, const struct wb_error *outcome, bool yes);
 /* Appends MSG_DONE, with the job's info if there is a job and no error. */
 void channel_put_done(struct buffer *out, uint32_t id, const struct wb_error *outcome,
                       const struct job *job);

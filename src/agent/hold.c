@@ -14,22 +14,30 @@
 #define EAGER_US 500
 #define GLANCE_US 20
 
-static bool on, exempted;
+static bool taken, on, exempted;
 static uint64_t begun_us, renewed_ms, held_us;
 static int gate_ends[2] = { -1, -1 };
 
 int hold_check_free(struct wb_error *err) {
-    return on ? wb_fail(err, WB_CONFLICT, "the volume is already being read or laid") : 0;
+    return taken ? wb_fail(err, WB_CONFLICT, "the volume is already being read or laid") : 0;
+}
+
+void hold_begin_gently(void) {
+    taken = true;
+    hold_renew();
 }
 
 void hold_begin(void) {
+    hold_begin_gently();
     on = true;
     begun_us = clock_steady_us();
-    hold_renew();
     workload_pause(true);
 }
 
 void hold_end(void) {
+    taken = false;
+    if (!on)
+        return;
     workload_pause(false);
     fd_release(&gate_ends[0]);
     fd_release(&gate_ends[1]);

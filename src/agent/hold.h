@@ -9,6 +9,8 @@
 /* WB_CONFLICT if there is one already. */
 int hold_check_free(struct wb_error *err);
 void hold_begin(void);
+/* Takes a hold's turn at the volume, but lets the workload run. */
+void hold_begin_gently(void);
 void hold_end(void);
 bool hold_is_on(void);
 

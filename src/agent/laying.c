@@ -137,7 +137,7 @@ static int feed_writer(struct buffer *out, struct wb_error *err) {
 }
 
 static int index_volume(struct wb_error *err) {
-    int more = changes_work(0, err);
+    int more = changes_work(0, CHANGES_TURN_US, err);
     poller_wake_at(0);
     return more < 0 ? -1 : !more;
 }
@@ -163,9 +163,6 @@ void laying_advance(struct buffer *out) {
         laying.phase++;
     if (laying.phase != FINISHED && !outcome.code)
         return;
-    size_t begun = frame_begin(out, laying.channel, MSG_DONE);
-    outcome_put(out, &outcome);
-    put_number(out, laying.stopped_workload, 1);
-    frame_end(out, begun);
+    channel_put_verdict(out, laying.channel, &outcome, laying.stopped_workload);
     laying_close();
 }

@@ -27,13 +27,17 @@ void saving_open(struct buffer *out, struct frame *request) {
     struct wb_error outcome = { 0 };
     if (request->payload.failed || hold_check_free(&outcome) < 0 || changes_are_none(&spec)) {
         changes_spec_done(&spec);
-        channel_put_done(out, request->channel, &outcome, NULL);
+        channel_put_verdict(out, request->channel, &outcome, false);
         return;
     }
+    spec.gentle = spec.gentle && workload_has_processes(); /* a hold of none disturbs none */
     saving = (struct saving){
         .phase = SETTLING, .channel = request->channel, .spec = spec, .credit = WIRE_WINDOW
     };
-    hold_begin();
+    if (spec.gentle)
+        hold_begin_gently();
+    else
+        hold_begin();
 }
 
 static void end(bool delivered) {
@@ -83,18 +87,19 @@ static void send_some(struct buffer *out) {
 /* Returns 1 while there is more to do, then 0; or -1. */
 static int proceed(struct buffer *out, struct wb_error *err) {
     if (saving.phase == SETTLING) {
-        int still = hold_settle(err);
+        int still = saving.spec.gentle ? 1 : hold_settle(err);
         if (still <= 0)
             return still < 0 ? -1 : 1;
-        struct changes_conditions now = { workload_has_processes(), box_max_watches() };
+        struct changes_conditions now = { saving.spec.gentle || workload_has_processes(),
+                                          box_max_watches() };
         changes_begin(&saving.spec, now, &saving.unsent);
         saving.phase = READING;
     }
     if (saving.credit > 0)
         hold_renew();
-    int more = saving.phase == READING ? changes_work(WIRE_MAX_DATA, err) : 0;
-    if (more < 0)
-        return -1;
+    int more = saving.phase == READING ? changes_work(WIRE_MAX_DATA, CHANGES_TURN_US, err) : 0;
+    if (more < 0 || changes_were_unsteady())
+        return MIN(more, 0);
     saving.phase = more ? READING : SENDING;
     send_some(out);
     if (saving.unsent.size > 0)
@@ -112,6 +117,6 @@ void saving_advance(struct buffer *out) {
     struct wb_error outcome = { 0 };
     if (saving.phase == IDLE || proceed(out, &outcome) > 0)
         return;
-    channel_put_done(out, saving.channel, &outcome, NULL);
+    channel_put_verdict(out, saving.channel, &outcome, !outcome.code && changes_were_unsteady());
     end(outcome.code == WB_OK);
 }

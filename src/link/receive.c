@@ -71,8 +71,10 @@ static void read_welcome(struct reader *in, struct channel_result *result) {
 static bool receive_done(struct channel *channel, struct reader *in) {
     struct channel_result result = { .error = outcome_get(in) };
     AUTO_BUFFER struct buffer jobs = { 0 };
-    if (result.error.code || channel->request == MSG_CHANGES) {
+    if (result.error.code) {
         /* nothing follows */
+    } else if (channel->request == MSG_CHANGES) {
+        result.unsteady = get_choice(in, 1);
     } else if (channel->request == MSG_LEASE) {
         result.usage = usage_get(in);
     } else if (channel->request == MSG_LAY) {

@@ -8,8 +8,6 @@
 #include "volume/unlock.h"
 #include "volume/writers.h"
 
-#define TURN_US 1000
-
 struct mark {
     uint64_t name;
     uint32_t round;
@@ -19,7 +17,7 @@ static const struct mark unknown = { MARK_UNKNOWN, UINT32_MAX };
 static struct mark latest = { MARK_UNTOUCHED, 0 }, earlier = { MARK_UNKNOWN, UINT32_MAX };
 
 static struct request {
-    enum { STARTING, SCANNING, EMITTING, FINISHED } phase;
+    enum { STARTING, SCANNING, EMITTING, CONFIRMING, FINISHED, UNSTEADY } phase;
     const struct changes_spec *spec;
     bool has_processes, takes_mark;
     struct mark since;
@@ -76,7 +74,8 @@ void changes_begin(const struct changes_spec *spec, struct changes_conditions co
                                 .since = out ? find_mark(spec->since) : unknown,
                                 .out = out };
     journal_limit(conditions.max_watches);
-    journal_ignore_opens(true);
+    journal_set_held(!spec->gentle);
+    unlock_allow(!spec->gentle);
 }
 
 static int start(struct wb_error *err) {
@@ -84,6 +83,7 @@ static int start(struct wb_error *err) {
         return -1;
     journal_catch_up();
     scan_begin(&(struct scan_spec){
+        .pass = request.spec->gentle ? SCAN_TENTATIVE : SCAN_HELD,
         .thorough = request.spec->thorough,
         .has_processes = request.has_processes,
         .exclude = request.spec->exclude,
@@ -93,15 +93,37 @@ static int start(struct wb_error *err) {
     return 1;
 }
 
+static int conclude(void) {
+    request.phase = request.spec->gentle ? CONFIRMING : FINISHED;
+    if (request.phase == CONFIRMING) {
+        journal_drain();
+        scan_begin_confirming();
+    }
+    return request.phase == CONFIRMING;
+}
+
 static int scan(struct wb_error *err) {
     int more = scan_step(err);
     if (more != 0)
         return more;
     request.takes_mark = has_news_since(request.since);
-    request.phase = request.takes_mark && request.out ? EMITTING : FINISHED;
-    if (request.phase == EMITTING)
-        emit_begin(request.since.round, request.since.name == MARK_UNKNOWN, request.out);
-    return request.phase == EMITTING;
+    if (!request.takes_mark || !request.out)
+        return conclude();
+    emit_begin(request.since.round, request.since.name == MARK_UNKNOWN, request.out);
+    request.phase = EMITTING;
+    return 1;
+}
+
+static int emit(struct wb_error *err) {
+    int more = emit_step(err);
+    return more != 0 ? more : conclude();
+}
+
+static int confirm(struct wb_error *err) {
+    int more = scan_step(err);
+    if (more == 0)
+        request.phase = FINISHED;
+    return more;
 }
 
 static int step(struct wb_error *err) {
@@ -111,29 +133,49 @@ static int step(struct wb_error *err) {
     case SCANNING:
         return scan(err);
     case EMITTING:
-        return emit_step(err);
+        return emit(err);
+    case CONFIRMING:
+        return confirm(err);
     case FINISHED:
+    case UNSTEADY:
         break;
     }
     return 0;
 }
 
-int changes_work(size_t enough, struct wb_error *err) {
-    uint64_t until_us = clock_steady_us() + TURN_US;
+/* Beside a running workload, any failure but a limit may be the work of a race. */
+static bool is_unsteady(int more, const struct wb_error *err) {
+    return request.spec->gentle && request.phase != STARTING &&
+           (journal_has_heard_a_change() || (more < 0 && err->code != WB_TOO_LARGE));
+}
+
+int changes_work(size_t enough, uint64_t turn_us, struct wb_error *err) {
+    if (request.phase >= FINISHED)
+        return 0;
+    uint64_t until_us = clock_steady_us() + turn_us;
     int more = 1;
-    while (more > 0 && (!request.out || request.out->size < enough) && clock_steady_us() < until_us)
+    for (bool in_time = true; more > 0 && in_time && (!request.out || request.out->size < enough);
+         in_time = clock_steady_us() < until_us)
         more = step(err);
     journal_drain(); /* or the agent's own reading would overflow it */
-    return more;
+    if (!is_unsteady(more, err))
+        return more;
+    *err = (struct wb_error){ 0 };
+    request.phase = UNSTEADY;
+    return 0;
+}
+
+bool changes_were_unsteady(void) {
+    return request.phase == UNSTEADY;
 }
 
 void changes_end(bool delivered) {
-    if (request.phase == SCANNING)
-        scan_end();
+    if (request.phase != STARTING)
+        scan_end(request.phase == FINISHED);
     emit_end();
     unlock_undo_all();
-    journal_ignore_opens(false);
-    if (delivered && request.takes_mark) {
+    journal_set_held(false);
+    if (delivered && request.phase == FINISHED && request.takes_mark) {
         earlier = request.since;
         latest = (struct mark){ request.spec->mark, index_round };
     }

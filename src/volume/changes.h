@@ -29,13 +29,16 @@ struct changes_conditions {
     size_t max_watches;
 };
 
-/* The workload must be held from here to changes_end, and `spec` must last as long. The stream is
- * appended to `out`. With NULL there is none: the volume as it is becomes the state `spec->mark`.
- */
+/* Unless `spec` is gentle, the workload must be held from here to changes_end; `spec` must last as
+ * long. The stream is appended to `out`. With NULL there is none: the volume as it is becomes the
+ * state `spec->mark`. */
 void changes_begin(const struct changes_spec *spec, struct changes_conditions conditions,
                    struct buffer *out);
-/* Works for about a millisecond, or until `out` holds `enough` bytes. Returns 1 while there is more
- * to do, then 0; or -1. */
-int changes_work(size_t enough, struct wb_error *err);
+#define CHANGES_TURN_US 1000
+/* Works for one step and then up to `turn_us`, but only until `out` holds `enough` bytes. Returns 1
+ * while there is more to do, then 0; or -1. */
+int changes_work(size_t enough, uint64_t turn_us, struct wb_error *err);
+/* Whether the work has ended because the volume was not still. The stream is then void. */
+bool changes_were_unsteady(void);
 /* `delivered`: the work was done, and all of the stream has been passed on. */
 void changes_end(bool delivered);

@@ -1,5 +1,5 @@
-/* emit.h: writes what the index has noted as a stream of changes. The workload must be held, and
- * have been since the scan. */
+/* emit.h: writes what the index has noted as a stream of changes. It is true only if the volume
+ * stays as the scan found it. */
 #pragma once
 
 #include "base/buffer.h"

@@ -37,9 +37,10 @@ struct node {
     uint32_t changed_in, removed_in;
     uint32_t newest; /* the latest of these two, here or beneath */
     bool is_folder : 1;
-    bool stirred : 1;  /* it, or something beneath, must be examined */
-    bool unlisted : 1; /* a folder whose names must be read again */
-    bool littered : 1; /* it holds, or something beneath does, the record of a removal */
+    bool stirred : 1;   /* it, or something beneath, must be examined */
+    bool unlisted : 1;  /* a folder whose names must be read again */
+    bool littered : 1;  /* it holds, or something beneath does, the record of a removal */
+    bool tentative : 1; /* examined beside a running workload, in a request that has not ended */
     char name[];
 };
 

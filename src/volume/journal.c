@@ -1,12 +1,14 @@
 #include "volume/journal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <utlist.h>
 
-#include "base/buffer.h"
+#include "base/fd.h"
+#include "base/memory.h"
 #include "volume/top.h"
 
 /* Between two requests. Past that, their folders are listed. */
@@ -20,7 +22,8 @@
 static struct {
     int fd;
     size_t watches, max_watches, arrivals;
-    bool overflowed, ignores_opens;
+    bool overflowed, workload_is_held, heard_a_change;
+    const struct inode *excused;
 } journal = { .fd = -1 };
 
 void journal_init(int fd) {
@@ -46,24 +49,42 @@ void journal_forget(struct inode *inode) {
     lose_watch(inode);
 }
 
-static int add_watch(const char *path, mode_t mode) {
+static int watch_by_name(const char *path, uint32_t events) {
     static struct buffer absolute;
-    if (journal.fd < 0)
-        journal.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     buffer_consume(&absolute, absolute.size);
     buffer_puts(&absolute, top.path);
     buffer_puts(&absolute, "/");
     buffer_puts(&absolute, path);
-    uint32_t events = S_ISDIR(mode) ? OF_FOLDERS : S_ISREG(mode) ? OF_FILES : OF_OTHERS;
-    int watch = inotify_add_watch(journal.fd, absolute.data, events | IN_DONT_FOLLOW);
+    return inotify_add_watch(journal.fd, absolute.data, events | IN_DONT_FOLLOW);
+}
+
+/* Slower, but a running workload cannot slip another file under the name. */
+static int watch_by_descriptor(const struct inode *inode, const char *path, uint32_t events) {
+    AUTO_FD int fd = openat(top.fd, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    errno = 0;
+    if (fd < 0 || fstat(fd, &status) < 0 || !inode_is(inode, &status) ||
+        (status.st_mode & S_IFMT) != (inode->mode & S_IFMT))
+        return -1;
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    return inotify_add_watch(journal.fd, link, events);
+}
+
+static int add_watch(const struct inode *inode, const char *path) {
+    if (journal.fd < 0)
+        journal.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    uint32_t events = S_ISDIR(inode->mode)   ? OF_FOLDERS
+                      : S_ISREG(inode->mode) ? OF_FILES
+                                             : OF_OTHERS;
+    int watch = journal.workload_is_held ? watch_by_name(path, events)
+                                         : watch_by_descriptor(inode, path, events);
     if (journal.fd < 0 || (watch < 0 && errno == ENOSPC)) /* the user's quota is used up */
         journal_limit(journal.watches);
     return watch;
 }
 
 bool journal_watch(struct inode *inode, const char *path) {
-    int watch =
-        inode->watch || journal.watches < journal.max_watches ? add_watch(path, inode->mode) : -1;
+    int watch = inode->watch || journal.watches < journal.max_watches ? add_watch(inode, path) : -1;
     if (watch == inode->watch)
         return true;
     journal_forget(inode);
@@ -81,17 +102,23 @@ static void hear_of_name(struct inode *folder, const char *name) {
             node->unlisted = ++journal.arrivals > MAX_ARRIVALS || !node_add_arrival(node, name);
 }
 
+/* A writer that closes may have written through a mapping, which the ctime does not always show. */
+static bool is_a_change(const struct inotify_event *event, const struct inode *inode) {
+    return event->mask == IN_CLOSE_WRITE ? inode->racy || top.in_memory : event->mask != IN_OPEN;
+}
+
 static void hear(const struct inotify_event *event) {
     journal.overflowed |= (event->mask & IN_Q_OVERFLOW) != 0;
     struct inode *inode = event->wd > 0 ? inode_find_watched(event->wd) : NULL;
     if (!inode || (event->len > 0 && !(event->mask & OF_NAMES)) || /* the child's own watch tells */
-        (event->mask == IN_OPEN && journal.ignores_opens))
+        (event->mask == IN_OPEN && (journal.workload_is_held || inode == journal.excused)))
         return;
     if (!inode->touched && !inode->opened && !inode->closed)
         inode_stir(inode);
     inode->opened |= event->mask == IN_OPEN;
     inode->closed |= event->mask == IN_CLOSE_WRITE;
     inode->touched |= !(event->mask & (IN_OPEN | IN_CLOSE_WRITE));
+    journal.heard_a_change |= is_a_change(event, inode);
     if (event->mask & OF_NAMES)
         hear_of_name(inode, event->name);
     if (event->mask & IN_IGNORED)
@@ -114,15 +141,27 @@ void journal_drain(void) {
     }
 }
 
-void journal_ignore_opens(bool ignore) {
+void journal_set_held(bool held) {
     journal_drain();
-    journal.ignores_opens = ignore;
+    journal.workload_is_held = held;
+}
+
+void journal_excuse_open(const struct inode *inode) {
+    if (journal.workload_is_held)
+        return;
+    journal.excused = inode;
+    journal_drain();
+    journal.excused = NULL;
 }
 
 void journal_catch_up(void) {
     journal_drain();
     if (journal.overflowed)
         index_mark_all_unheard();
-    journal.overflowed = false;
+    journal.overflowed = journal.heard_a_change = false;
     journal.arrivals = 0;
+}
+
+bool journal_has_heard_a_change(void) {
+    return journal.heard_a_change || journal.overflowed;
 }

@@ -22,6 +22,10 @@ void journal_forget(struct inode *inode);
 /* Notes in the index all that has happened before this call. */
 void journal_drain(void);
 /* While the workload is held, whoever opens a file is the agent itself. */
-void journal_ignore_opens(bool ignore);
+void journal_set_held(bool held);
+/* Drains, and takes every open of this inode for the agent's own. */
+void journal_excuse_open(const struct inode *inode);
 /* Before the index is asked what is stirred. */
 void journal_catch_up(void);
+/* Since it caught up, as far as it has been drained. */
+bool journal_has_heard_a_change(void);

@@ -19,6 +19,7 @@
 
 static struct scan_spec scan;
 static struct cursor cursor;
+static int64_t begun_ns;
 
 static bool is_deaf_to(const struct inode *inode) {
     return !inode->watch || inode->unheard;
@@ -36,7 +37,8 @@ static bool could_hide_a_write(const struct inode *inode, const struct stat *sta
 }
 
 static bool has_changed(const struct inode *inode, const struct stat *status) {
-    if (inode->touched || inode->mapped || inode->ctime_ns != entry_time_to_ns(status->st_ctim))
+    if (inode->touched || inode->mapped || inode->mode != (uint16_t)status->st_mode ||
+        inode->ctime_ns != entry_time_to_ns(status->st_ctim))
         return true;
     if (inode->closed && (inode->racy || top.in_memory))
         return true;
@@ -65,17 +67,34 @@ bool scan_is_needless(void) {
     return true;
 }
 
-static bool is_this_tick(int64_t time_ns) {
+static int64_t this_tick_ns(void) {
     struct timespec now;
     (void)clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return time_ns >= entry_time_to_ns(now);
+    return entry_time_to_ns(now);
 }
 
-static void check_writers(struct inode *inode, bool changed) {
-    if (changed || inode->opened || inode->has_writer || is_deaf_to(inode) || scan.thorough)
-        inode->has_writer =
-            scan.has_processes && S_ISREG(inode->mode) && writers_exist(cursor.path);
+/* A pass reads the processes' maps once, and a running one may have mapped a file since. */
+static bool is_recent(int64_t time_ns) {
+    return time_ns >= (scan.pass == SCAN_HELD ? this_tick_ns() : begun_ns);
+}
+
+static void check_writers(struct inode *inode) {
+    inode->has_writer =
+        scan.has_processes && S_ISREG(inode->mode) && writers_exist(inode, cursor.path);
     inode->mapped = inode->has_writer && writers_map(inode->number);
+}
+
+/* Returns whether the inode counts as changed, as it does if a running workload could have changed
+ * it between the look and the new watch. */
+static bool renew_watch(const struct node *node, bool changed) {
+    struct inode *inode = node->inode;
+    bool heard_all = !is_deaf_to(inode), had_none = !inode->watch;
+    if (changed || (had_none && scan.pass != SCAN_CONFIRMING))
+        heard_all &= journal_watch(inode, cursor.path);
+    changed |= scan.pass != SCAN_HELD && had_none && inode->watch;
+    if (changed && !heard_all && node->is_folder)
+        inode_unlist(inode);
+    return changed;
 }
 
 static void refresh(struct node *node, const struct stat *status) {
@@ -83,18 +102,15 @@ static void refresh(struct node *node, const struct stat *status) {
     bool changed = has_changed(inode, status), doubtful = could_hide_a_write(inode, status);
     inode->mode = (uint16_t)status->st_mode;
     inode->ctime_ns = entry_time_to_ns(status->st_ctim);
-    inode->racy = is_this_tick(inode->ctime_ns);
+    inode->racy = is_recent(inode->ctime_ns);
+    bool may_be_open = inode->opened || inode->has_writer || is_deaf_to(inode) || scan.thorough;
     unlock(node, cursor.path);
-    check_writers(inode, changed);
-    changed |= inode->mapped || (inode->has_writer && doubtful);
-    bool heard_all = !is_deaf_to(inode);
-    if (changed || !inode->watch)
-        heard_all &= journal_watch(inode, cursor.path);
-    if (changed && !heard_all && node->is_folder)
-        inode_unlist(inode);
-    if (changed)
-        inode_note_change(inode);
+    changed = renew_watch(node, changed);
     inode->touched = inode->opened = inode->closed = inode->unheard = false;
+    if (changed || may_be_open)
+        check_writers(inode);
+    if (changed || inode->mapped || (inode->has_writer && doubtful))
+        inode_note_change(inode);
 }
 
 static int read_names(struct node *folder, DIR *listing, struct wb_error *err) {
@@ -166,14 +182,37 @@ static bool needs_polling(const struct node *node) {
 }
 
 static bool is_due(const struct node *node) {
-    return node->stirred || node->littered || scan.thorough;
+    return node->stirred || node->littered || node->tentative || scan.thorough;
+}
+
+/* A name changes before its event is raised, but the folder stays locked until then. */
+static int await_events(struct wb_error *err) {
+    AUTO_FD int fd = top_read(cursor.path);
+    struct dirent64 first;
+    return fd < 0 || getdents64(fd, &first, sizeof first) < 0 ? top_fail(err, cursor.path) : 0;
+}
+
+static int check_stillness(const struct node *node, struct wb_error *err) {
+    bool confirming = scan.pass == SCAN_CONFIRMING;
+    const struct inode *inode = node->inode;
+    if ((inode && (inode->mapped || (inode->has_writer && inode->racy))) ||
+        (confirming && index_top->newest == index_round))
+        return wb_fail(err, WB_UNAVAILABLE, "the volume is not still");
+    return confirming && node->is_folder ? await_events(err) : 0;
 }
 
 void scan_begin(const struct scan_spec *spec) {
     scan = *spec;
+    begun_ns = this_tick_ns();
     index_round++;
     writers_refresh();
     cursor_start(&cursor, is_due);
+}
+
+void scan_begin_confirming(void) {
+    scan.pass = SCAN_CONFIRMING;
+    scan.thorough = false;
+    scan_begin(&scan);
 }
 
 int scan_step(struct wb_error *err) {
@@ -185,13 +224,26 @@ int scan_step(struct wb_error *err) {
         return 1;
     }
     node->stirred = false;
+    node->tentative = scan.pass != SCAN_HELD;
     if (examine(node, err) < 0)
         return -1;
     if (needs_polling(node))
         node_stir(node);
-    return 1;
+    return node->tentative && check_stillness(node, err) < 0 ? -1 : 1;
 }
 
-void scan_end(void) {
-    node_stir(cursor.node);
+static bool is_tentative(const struct node *node) {
+    return node->tentative;
+}
+
+/* A folder that was moved away and back has hidden what is in it, and no event names that. */
+void scan_end(bool finished) {
+    if (!finished)
+        node_stir(cursor.node);
+    for (cursor_start(&cursor, is_tentative); cursor_next(&cursor);) {
+        struct node *node = cursor.node;
+        node->tentative = false;
+        node->stirred |= !finished;
+        node->unlisted |= !finished && node->is_folder;
+    }
 }

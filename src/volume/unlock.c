@@ -8,11 +8,16 @@
 #include "volume/top.h"
 
 static struct buffer unlocked; /* of nodes, parents first */
+static bool allowed;
+
+void unlock_allow(bool allow) {
+    allowed = allow;
+}
 
 void unlock(struct node *node, const char *path) {
     struct inode *inode = node->inode;
     mode_t needed = node->is_folder ? S_IRUSR | S_IXUSR : S_IRUSR;
-    if ((inode->mode & needed) == needed || inode->unlocked ||
+    if (!allowed || (inode->mode & needed) == needed || inode->unlocked ||
         faccessat(top.fd, path, node->is_folder ? R_OK | X_OK : R_OK, AT_EACCESS) == 0 ||
         fchmodat(top.fd, path, (inode->mode & ALLPERMS) | needed, 0) < 0)
         return;

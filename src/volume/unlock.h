@@ -4,6 +4,7 @@
 
 #include "volume/index.h"
 
+void unlock_allow(bool allow);
 /* Does nothing where the agent can read it anyway. If it fails, so will the read. */
 void unlock(struct node *node, const char *path);
 void unlock_undo_all(void);

@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "volume/journal.h"
 #include "volume/top.h"
 
 #define MAX_LINES 200000 /* of all processes' maps */
@@ -29,10 +31,18 @@ void writers_refresh(void) {
     shared.lines = 0;
 }
 
-/* The kernel grants a read lease only on a file that nobody has open for writing. */
-bool writers_exist(const char *path) {
+/* The kernel grants a read lease only on a file that nobody has open for writing. So that
+ * test covers any open that is excused along with the agent's. */
+bool writers_exist(const struct inode *inode, const char *path) {
     AUTO_FD int fd = top_read(path);
-    return fd < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !inode_is(inode, &status))
+        return true;
+    journal_excuse_open(inode);
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+        return false;
+    (void)lseek(fd, status.st_size, SEEK_DATA); /* takes the lock that a write holds */
+    return true;
 }
 
 /* "ADDRESSES rw-s OFFSET DEVICE INODE PATH". One that is read-only now may not have been. */

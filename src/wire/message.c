@@ -158,6 +158,7 @@ void changes_spec_put(struct buffer *out, const struct changes_spec *spec) {
     put_number(out, spec->mark, 8);
     put_number(out, spec->thorough, 1);
     strings_put(out, spec->exclude);
+    put_number(out, spec->gentle, 1);
 }
 
 struct changes_spec changes_spec_get(struct reader *in) {
@@ -169,6 +170,7 @@ struct changes_spec changes_spec_get(struct reader *in) {
     for (const char **pattern = exclude; *pattern; pattern++)
         *pattern = xstrdup(*pattern);
     spec.exclude = exclude;
+    spec.gentle = get_choice(in, 1);
     return spec;
 }
 

@@ -27,7 +27,7 @@ enum message_type {
     MSG_SIGNAL = 5,  /* job id, signal            -> job_info */
     MSG_RESIZE = 6,  /* job id, columns, rows     -> job_info */
     MSG_LIST = 7,    /* nothing                   -> job_info, repeated */
-    MSG_CHANGES = 8, /* changes_spec              -> nothing; the stream comes as MSG_OUTPUT */
+    MSG_CHANGES = 8, /* changes_spec              -> unsteady; the stream comes as MSG_OUTPUT */
     MSG_LAY = 9,     /* changes_spec, then input  -> whether the workload was stopped */
     /* From the daemon, on an open channel. */
     MSG_INPUT = 16,     /* bytes */

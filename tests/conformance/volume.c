@@ -13,11 +13,14 @@
     "  find . -printf '%p %y %m %T@ %n %l\\n' | sort; find . -type f -exec cksum {} + | sort"      \
     ") done 2>&1"
 
-static struct call *ask(struct client *client, uint64_t since, uint64_t mark) {
+static struct call *ask_for(struct client *client, struct changes_spec spec) {
     struct call *call = call_new();
-    const struct changes_spec spec = { .since = since, .mark = mark };
     call->channel = link_changes(client->link, &spec, &call_events, call);
     return call;
+}
+
+static struct call *ask(struct client *client, uint64_t since, uint64_t mark) {
+    return ask_for(client, (struct changes_spec){ .since = since, .mark = mark });
 }
 
 static const struct buffer *changes(struct client *client, uint64_t since, uint64_t mark) {
@@ -126,6 +129,29 @@ Conformance(volume, a_hold_ends_with_its_channel_or_owner_and_loses_nothing, ANY
     CHECK_OK(client_attach(client, 2)->error);
     CHECK_PRINTS(client, await_stop, "");
     CHECK(holds(changes(client, MARK_UNTOUCHED, 1), "workspace/large"));
+}
+
+/* Runs the script while a gentle request waits for credit. */
+static bool unsettles(struct client *client, const char *script) {
+    struct call *call = ask_for(client, (struct changes_spec){ MARK_UNKNOWN, 1, .gentle = true });
+    channel_pause(call->channel, true);
+    AWAIT(call->output[STREAM_OUT].size == WIRE_WINDOW);
+    CHECK_CODE(call_wait(ask(client, 1, 2))->error, WB_CONFLICT);
+    CHECK_PRINTS(client, script, "");
+    if (!call->done)
+        channel_pause(call->channel, false);
+    const struct channel_result *result = call_wait(call);
+    CHECK_OK(result->error);
+    return result->unsteady;
+}
+
+Conformance(volume, a_gentle_request_holds_nothing_and_is_void_after_a_write, ANY) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, LARGER_THAN_A_WINDOW "; echo before >f; " SLEEPER " &", "");
+    CHECK(unsettles(client, "echo after >f"));
+    CHECK(holds(changes(client, 1, 2), "workspace/large"));
+    CHECK(!unsettles(client, "cat f large >/dev/null; ls -R >/dev/null"));
+    CHECK(changes(client, 1, 3)->size == 0);
 }
 
 Conformance(volume, a_lay_makes_an_equal_volume_and_stops_only_what_has_touched_it, ANY) {

@@ -84,6 +84,9 @@ VolumeTest(changes, an_agent_with_no_capability_reads_locked_files_and_locks_the
     cr_assert_eq(setxattr("a/b/f", "user.a", "value", 5, 0), 0);
     (void)sh("chmod 0 a/b/f a/b a");
     cr_assert_eq(syscall(SYS_capset, &header, (struct __user_cap_data_struct[2]){ 0 }), 0);
+    AUTO_FREE char *before = xstrdup(sh("stat -c %z a"));
+    cr_expect_not(desk_save_gently());
+    expect_output("stat -c %z a", before);
     cr_expect(strstr(desk_take(), "workspace/a/b/f\n"));
     cr_expect(memmem(desk.stream.data, desk.stream.size, "contents", 8) &&
               memmem(desk.stream.data, desk.stream.size, "value", 5));

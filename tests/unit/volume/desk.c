@@ -34,20 +34,38 @@ bool desk_ask(size_t turns) {
     changes_begin(&desk.spec, (struct changes_conditions){ true, watches[desk.setting] },
                   &desk.stream);
     int more = 1;
-    for (; more > 0 && turns > 0; turns--)
-        more = changes_work(desk.stream.size + 1, &desk.error);
+    for (; more > 0 && turns > 0; turns--) {
+        more = changes_work(desk.stream.size + 1, 0, &desk.error);
+        if (more > 0 && desk.spec.gentle && desk.meanwhile)
+            desk.meanwhile();
+    }
+    bool whole = more == 0 && !changes_were_unsteady();
     changes_end(more == 0);
-    return more == 0;
+    return whole;
 }
 
-const char *desk_take(void) {
+static const char *apply(void) {
     static struct buffer paths;
     buffer_done(&paths);
-    cr_assert(desk_ask(SIZE_MAX), "%s", desk.error.message);
     model_apply(&desk.stream, &paths);
     if (desk.stream.size > 0)
         desk.spec.since = desk.spec.mark++;
     return paths.size ? paths.data + 1 : "";
+}
+
+const char *desk_take(void) {
+    cr_assert(desk_ask(SIZE_MAX), "%s", desk.error.message);
+    return apply();
+}
+
+bool desk_save_gently(void) {
+    desk.spec.gentle = true;
+    bool steady = desk_ask(SIZE_MAX);
+    desk.spec.gentle = false;
+    cr_assert_eq(desk.error.code, WB_OK, "%s", desk.error.message);
+    if (steady)
+        (void)apply();
+    return steady;
 }
 
 const char *desk_save(void) {

@@ -29,6 +29,7 @@ extern struct desk {
     struct changes_spec spec; /* of the next request */
     struct buffer stream;     /* of the last one */
     struct wb_error error;
+    void (*meanwhile)(void); /* runs between the steps of a gentle request, if it is set */
 } desk;
 
 void desk_open(enum setting setting);
@@ -36,6 +37,8 @@ void desk_close(void);
 
 /* Asks for changes, and gives up after that many turns. Returns whether it got them all. */
 bool desk_ask(size_t turns);
+/* Asks gently. If the answer is steady, applies it to the model and returns true. */
+bool desk_save_gently(void);
 /* Asks, and applies the stream to the model. Returns its paths, on lines, with "-" for removals. */
 const char *desk_take(void);
 /* The same, and checks that the model is then equal to the volume. */

@@ -1,4 +1,4 @@
-/* Random edits, with requests that are lost or cut short between them. */
+/* Random edits, with requests that are lost, cut short or raced between them. */
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
@@ -63,11 +63,45 @@ static void check_that_a_lay_is_equal(void) {
     model_check("../../copy", NULL);
 }
 
+static struct {
+    unsigned *seed, steps_left, bursts_left;
+    bool edited, swapped;
+} race;
+
+/* An exchange that is undone hides a tree from the steps between, and leaves few events. */
+static void swap_folders(void) {
+    race.swapped ^= renameat2(AT_FDCWD, "a", AT_FDCWD, "b", RENAME_EXCHANGE) == 0;
+}
+
+static void edit_now_and_then(void) {
+    if (race.bursts_left == 0 || race.steps_left-- > 0)
+        return;
+    race.bursts_left--;
+    race.steps_left = below(race.seed, 6);
+    race.edited = true;
+    if (below(race.seed, 3) == 0)
+        swap_folders();
+    for (unsigned edits = below(race.seed, 8); edits > 0; edits--)
+        (void)edit(race.seed);
+}
+
+/* With no journal, an edit behind the last look is rightly left to the next request. */
+static void race_a_gentle_request(unsigned *seed) {
+    race = (typeof(race)){ seed, below(seed, 80), below(seed, 4) };
+    desk.meanwhile = edit_now_and_then;
+    if (desk_save_gently() && (desk.setting < WITH_A_JOURNAL || !race.edited))
+        model_check(changes_top(), desk.spec.exclude);
+    if (race.swapped)
+        swap_folders();
+}
+
 static void play_round(unsigned *seed) {
     for (unsigned edits = below(seed, 40); edits > 0; edits--)
         (void)edit(seed);
+    for (unsigned races = below(seed, 3); races > 0; races--)
+        race_a_gentle_request(seed);
     if (below(seed, 3) == 0) { /* its stream is never stored */
-        (void)desk_ask(below(seed, 3));
+        (void)desk_ask(below(seed, 60));
         desk.spec.mark++;
         return;
     }
