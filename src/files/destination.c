@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "files/operations.h"
 
 #define MAX_RACES 100
@@ -123,6 +124,18 @@ static int apply(const struct destination *destination, const struct folder_sett
     if (utimensat(AT_FDCWD, path_of_fd(fd).text, times, 0) < 0)
         return -1;
     return chmod(path_of_fd(fd).text, setting->mode);
+}
+
+int destination_leave(struct destination *destination, const char *path, struct wb_error *err) {
+    for (; destination->count > 0; destination->count--) {
+        struct folder_setting *last = &destination->settings[destination->count - 1];
+        if (text_starts(path, last->path) && path[strlen(last->path)] == '/')
+            break;
+        if (apply(destination, last) < 0)
+            return path_fail(err, last->path);
+        free(last->path);
+    }
+    return 0;
 }
 
 int destination_close(struct destination *destination, struct wb_error *err) {

@@ -16,7 +16,7 @@ struct destination {
     size_t count, capacity;
 };
 
-/* Makes the folder if it is missing. Only after success is there anything to close. */
+/* Makes the folder if it is missing. It can be closed even if this fails. */
 int destination_open(struct destination *destination, const char *path);
 /* Applies the folders' modes and times, and releases everything. */
 int destination_close(struct destination *destination, struct wb_error *err);
@@ -27,3 +27,5 @@ int destination_find(const struct destination *destination, const char *path);
 int destination_enter(struct destination *destination, const char *path);
 /* Notes the mode and time that a folder is to end with. */
 void destination_settle(struct destination *destination, const struct entry *folder);
+/* For entries that come in order: applies now what is noted for folders that `path` is not in. */
+int destination_leave(struct destination *destination, const char *path, struct wb_error *err);

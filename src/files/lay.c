@@ -1,6 +1,7 @@
 /* lay.c: makes a volume equal to an entry stream.
  *
- * The roots are emptied first and nobody else is writing, so each entry is made in place. */
+ * The roots are emptied first and nobody else is writing, so each entry is made in place. This runs
+ * under the workload's memory cap, so a folder is settled and forgotten as the stream leaves it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -17,6 +18,7 @@
 
 struct layer {
     struct destination destination;
+    struct destination shut; /* folders that would bar the way to a later hard link's target */
     struct entry_reader reader;
     char *parent; /* that of the last entry, which the next one often shares */
     int parent_fd;
@@ -139,7 +141,7 @@ static int make_hard_link(const struct layer *layer, const struct entry *entry) 
 static int make_folder(struct layer *layer, const struct entry *entry, bool is_root) {
     if (!is_root && mkdirat(layer->parent_fd, path_name(entry->path), FOLDER_MODE) < 0)
         return -1;
-    destination_settle(&layer->destination, entry);
+    destination_settle(entry->mode & S_IXUSR ? &layer->destination : &layer->shut, entry);
     return entry->xattrs_size > 0 ? set_folder_xattrs(entry) : 0;
 }
 
@@ -148,6 +150,8 @@ static int lay(struct layer *layer, const struct entry *entry, struct wb_error *
     if (!rest || (!*rest && entry->type != ENTRY_DIR) || entry->type >= ENTRY_OTHER ||
         (entry->type == ENTRY_HARDLINK && !after_root(entry->target)))
         return path_refuse(err, WB_INVALID, entry->path, "cannot be part of a volume");
+    if (destination_leave(&layer->destination, entry->path, err) < 0)
+        return -1;
     if (enter_parent(layer, entry->path) < 0)
         return path_fail(err, entry->path);
     if (entry->type == ENTRY_FILE)
@@ -176,8 +180,9 @@ int files_lay(const char *path, struct wb_error *err) {
     if (chdir(path) < 0 || destination_open(&layer.destination, ".") < 0)
         return path_fail(err, path);
     struct wb_error lesser;
-    int laid = lay_all(&layer, err);
+    int laid = destination_open(&layer.shut, ".") < 0 ? path_fail(err, path) : lay_all(&layer, err);
     int closed = destination_close(&layer.destination, laid < 0 ? &lesser : err);
+    closed |= destination_close(&layer.shut, laid < 0 ? &lesser : err);
     entry_reader_done(&layer.reader);
     fd_release(&layer.parent_fd);
     free(layer.parent);
