@@ -12,7 +12,7 @@
 
 struct inode {
     uint64_t number;
-    int64_t ctime_ns;
+    int64_t ctime_ns, atime_ns;
     struct node *names; /* a folder too has two, until a scan has seen both ends of its move */
     struct inode *next_by_number, *next_by_watch;
     uint32_t device;
@@ -23,7 +23,7 @@ struct inode {
     bool touched : 1, opened : 1, closed : 1; /* the last only by a writer */
     bool unheard : 1;                         /* events may have been lost */
     /* Found when it was last examined. */
-    bool racy : 1; /* its ctime was the current tick, so the next change could leave it equal */
+    bool racy : 1; /* a time of its was the current tick, so a change could leave that equal */
     bool has_writer : 1, mapped : 1;
     bool unlocked : 1; /* see unlock.h */
 };

@@ -16,6 +16,7 @@
 #include "volume/writers.h"
 
 #define MAX_LOOKS 256
+#define FUTURE_NS 1000000000 /* a time this far ahead was set by hand */
 
 static struct scan_spec scan;
 static struct cursor cursor;
@@ -26,14 +27,21 @@ static bool is_deaf_to(const struct inode *inode) {
 }
 
 /* On tmpfs, all that is sure to be left of a write through a mapping is the mapping's access. */
-static bool may_have_been_mapped(const struct stat *status) {
-    return top.in_memory && S_ISREG(status->st_mode) &&
-           entry_time_to_ns(status->st_atim) > entry_time_to_ns(status->st_ctim);
+static bool access_counts(const struct stat *status) {
+    return top.in_memory && S_ISREG(status->st_mode);
+}
+
+/* With relatime, only the first access after a change is noted, and hides all that follow. */
+static bool may_have_been_mapped(const struct inode *inode, const struct stat *status) {
+    int64_t atime_ns = entry_time_to_ns(status->st_atim);
+    return access_counts(status) &&
+           (top.notes_each_access ? atime_ns != inode->atime_ns
+                                  : atime_ns > entry_time_to_ns(status->st_ctim));
 }
 
 /* Whether a write that raised no event could have left the ctime as it is. */
 static bool could_hide_a_write(const struct inode *inode, const struct stat *status) {
-    return inode->racy || may_have_been_mapped(status);
+    return inode->racy || may_have_been_mapped(inode, status);
 }
 
 static bool has_changed(const struct inode *inode, const struct stat *status) {
@@ -74,8 +82,11 @@ static int64_t this_tick_ns(void) {
 }
 
 /* A pass reads the processes' maps once, and a running one may have mapped a file since. */
-static bool is_recent(int64_t time_ns) {
-    return time_ns >= (scan.pass == SCAN_HELD ? this_tick_ns() : begun_ns);
+static bool is_racy(const struct inode *inode, const struct stat *status) {
+    int64_t now_ns = this_tick_ns(), from_ns = scan.pass == SCAN_HELD ? now_ns : begun_ns;
+    bool just_read = inode->atime_ns >= from_ns && inode->atime_ns < now_ns + FUTURE_NS;
+    return inode->ctime_ns >= from_ns ||
+           (just_read && access_counts(status) && top.notes_each_access);
 }
 
 static void check_writers(struct inode *inode) {
@@ -102,7 +113,8 @@ static void refresh(struct node *node, const struct stat *status) {
     bool changed = has_changed(inode, status), doubtful = could_hide_a_write(inode, status);
     inode->mode = (uint16_t)status->st_mode;
     inode->ctime_ns = entry_time_to_ns(status->st_ctim);
-    inode->racy = is_recent(inode->ctime_ns);
+    inode->atime_ns = entry_time_to_ns(status->st_atim);
+    inode->racy = is_racy(inode, status);
     bool may_be_open = inode->opened || inode->has_writer || is_deaf_to(inode) || scan.thorough;
     unlock(node, cursor.path);
     changed = renew_watch(node, changed);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 
 #include "base/fd.h"
@@ -27,6 +28,7 @@ int top_open(const char *path) {
             return -1;
         made_ns[i] = entry_time_to_ns(status.st_mtim);
         top.in_memory = system.f_type == TMPFS_MAGIC;
+        top.notes_each_access = !(system.f_flags & (ST_RELATIME | ST_NOATIME));
     }
     return top.path ? 0 : -1;
 }

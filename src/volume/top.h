@@ -10,6 +10,7 @@ extern struct top {
     int fd;
     char *path;     /* absolute */
     bool in_memory; /* a tmpfs, where a write through a mapping can leave every time as it was */
+    bool notes_each_access; /* strictatime */
 } top;
 
 /* Takes the roots as they are now for untouched. Fails with errno. */
