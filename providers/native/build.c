@@ -115,6 +115,16 @@ static int pass_journal(struct plan *plan, struct wb_error *err) {
     return 0;
 }
 
+/* Where /sys is read-only, a lay has no slack. */
+static int make_disk(struct plan *plan, struct wb_error *err) {
+    uint64_t size = plan->errand->limits.of[WB_CAP_DISK];
+    plan->volume = volume_on_disk(plan->shop->folder, size, plan->identity.uid, err);
+    int reserve = plan->volume < 0 ? -1 : volume_open_reserve(plan->volume);
+    if (reserve >= 0)
+        launcher_add_fd(&plan->launcher, LAUNCH_RESERVE, reserve);
+    return plan->volume;
+}
+
 int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
     static const struct launcher_steps steps = { fork_into_sandbox, become_agent };
     struct plan plan = { .shop = shop, .errand = errand, .cgroup.id = errand->sandbox.id };
@@ -124,11 +134,9 @@ int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_
                            wb_caps[cap].name);
     if (record_intent(&plan, err) < 0 || make_cgroups(&plan, err) < 0)
         return -1;
-    if (errand->on_disk)
-        plan.volume =
-            volume_on_disk(shop->folder, errand->limits.of[WB_CAP_DISK], plan.identity.uid, err);
-    pid_t pid =
-        plan.volume < 0 || pass_journal(&plan, err) < 0 ? -1 : launcher_start(&steps, &plan, err);
+    if ((errand->on_disk && make_disk(&plan, err) < 0) || pass_journal(&plan, err) < 0)
+        return -1;
+    pid_t pid = launcher_start(&steps, &plan, err);
     if (pid < 0)
         return -1;
     errand->sandbox.pid = pid;

@@ -81,7 +81,14 @@ int volume_on_disk(int folder, uint64_t size, uid_t owner, struct wb_error *err)
 int volume_in_memory(uint64_t size, struct wb_error *err) {
     AUTO_FREE char *bytes = xasprintf("size=%" PRIu64, size);
     AUTO_FREE char *inodes = xasprintf("nr_inodes=%" PRIu64, size / BLANK_BYTES_PER_INODE);
-    return volume_mount("tmpfs", (const char *[]){ bytes, inodes, "mode=755", NULL }, err);
+    AUTO_FD int volume =
+        volume_mount("tmpfs", (const char *[]){ bytes, inodes, "mode=755", NULL }, err);
+    /* The access time is the agent's only sign of a mapping that has come and gone. */
+    struct mount_attr strict = { .attr_set = MOUNT_ATTR_STRICTATIME,
+                                 .attr_clr = MOUNT_ATTR__ATIME };
+    if (volume >= 0 && mount_setattr(volume, "", AT_EMPTY_PATH, &strict, sizeof strict) < 0)
+        return wb_fail_errno(err, "set the volume's access times");
+    return fd_take(&volume);
 }
 
 /* Returns the workspace, open. */
@@ -104,18 +111,25 @@ int volume_check_fit(pid_t agent, uint64_t size, struct wb_error *err) {
     return 0;
 }
 
-static int reserve_blocks(int workspace, uint64_t count, struct wb_error *err) {
+int volume_open_reserve(int volume) {
     struct stat inode;
-    if (fstat(workspace, &inode) < 0)
-        return wb_fail_errno(err, "look up the volume's device");
+    if (fstat(volume, &inode) < 0)
+        return -1;
     AUTO_FREE char *link =
         xasprintf("/sys/dev/block/%u:%u", major(inode.st_dev), minor(inode.st_dev));
     AUTO_FREE char *device = realpath(link, NULL);
     if (!device)
-        return wb_fail_errno(err, "look up %s", link);
+        return -1;
     AUTO_FREE char *path = xasprintf("/sys/fs/ext4/%s/reserved_clusters", basename(device));
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+static int reserve_blocks(int workspace, uint64_t count, struct wb_error *err) {
     AUTO_FREE char *text = xasprintf("%" PRIu64, count);
-    return file_write(AT_FDCWD, path, text) < 0 ? wb_fail_errno(err, "write to %s", path) : 0;
+    AUTO_FD int reserve = volume_open_reserve(workspace);
+    if (reserve < 0 || fd_write_all(reserve, text, strlen(text)) < 0)
+        return wb_fail_errno(err, "write the volume's reserved_clusters in /sys/fs/ext4");
+    return 0;
 }
 
 /* ext4 cannot shrink while mounted, but it can hold blocks back from every user. The open workspace

@@ -16,6 +16,8 @@ int volume_mount(const char *type, const char *const *options, struct wb_error *
 
 /* ext4 in a sparse file on the disk of `folder`. Needs the host's root. */
 int volume_on_disk(int folder, uint64_t size, uid_t owner, struct wb_error *err);
+/* The file in /sys that holds how many of its blocks ext4 keeps from users. Fails with errno. */
+int volume_open_reserve(int volume);
 /* A tmpfs that belongs to the caller and its user namespace. */
 int volume_in_memory(uint64_t size, struct wb_error *err);
 

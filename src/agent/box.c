@@ -18,6 +18,7 @@ struct box box = { .listener = -1,
                    .usage = -1,
                    .memory_limit = -1,
                    .journal = -1,
+                   .reserve = -1,
                    .counters = { -1, -1, -1 } };
 
 static int *descriptor_for(int option) {
@@ -30,6 +31,8 @@ static int *descriptor_for(int option) {
         return &box.memory_limit;
     case 'n':
         return &box.journal;
+    case 'r':
+        return &box.reserve;
     case 'j':
         return box.join_count < COUNT_OF(box.joins) ? &box.joins[box.join_count++] : NULL;
     case 'c':
@@ -53,6 +56,7 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_PIDS_EVENTS, required_argument, NULL, 'p' },
         { LAUNCH_MEMORY_LIMIT, required_argument, NULL, 'M' },
         { LAUNCH_JOURNAL, required_argument, NULL, 'n' },
+        { LAUNCH_RESERVE, required_argument, NULL, 'r' },
         { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
         { 0 },
     };

@@ -12,6 +12,7 @@ struct box {
     int events, usage; /* its cgroup.events and cpu.stat */
     int memory_limit;
     int journal;
+    int reserve;
     int joins[4];
     size_t join_count;
     int counters[WB_CAP_DISK]; /* by cap */

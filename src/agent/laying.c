@@ -8,6 +8,7 @@
 #include "agent/hold.h"
 #include "agent/jobs.h"
 #include "agent/lease.h"
+#include "agent/slack.h"
 #include "agent/workload.h"
 #include "base/clock.h"
 #include "volume/changes.h"
@@ -46,6 +47,7 @@ void laying_close(void) {
         laying.job->viewers--;
     if (laying.phase >= INDEXING)
         changes_end(laying.phase == FINISHED);
+    slack_take_back();
     hold_end();
     changes_spec_done(&laying.spec);
     buffer_done(&laying.input);
@@ -82,6 +84,7 @@ static int start_writer(struct wb_error *err) {
                                    .cwd = "",
                                    .argv = (const char *[]){ "lay", changes_top(), NULL },
                                    .env = (const char *[]){ NULL } };
+    slack_lend();
     hold_exempt(true);
     laying.job = jobs_start(&spec, err);
     hold_exempt(false);

@@ -27,5 +27,7 @@
 #define LAUNCH_MEMORY_LIMIT "memory-limit"
 /* A non-blocking inotify instance for the agent's own use. Without it, the agent makes one. */
 #define LAUNCH_JOURNAL "journal"
+/* ext4's `reserved_clusters` for the volume, open for reading and writing. A lay borrows some. */
+#define LAUNCH_RESERVE "reserve"
 /* No value: the workspace is a capped volume, so its being full is a cap hit. */
 #define LAUNCH_CAPPED_VOLUME "capped-volume"

@@ -91,6 +91,25 @@ Conformance(volume, a_write_through_a_mapping_is_seen_even_if_its_process_hides,
     }
 }
 
+Conformance(volume, a_file_that_is_open_and_was_read_settles_until_it_is_mapped,
+            CAPPED(WB_CAP_DISK)) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, "echo before >f; sleep 0.02", "");
+    struct call *holder = client_start(client,
+                                       "exec python3 -ISuc 'import mmap, os\n"
+                                       "f = os.open(\"f\", os.O_RDWR); print(os.read(f, 6))\n"
+                                       "word = os.read(0, 6); m = mmap.mmap(f, 0); m[0]\n"
+                                       "m[:6] = word; m.close(); print(word); os.read(0, 1)'",
+                                       (struct job_spec){ .open_input = true });
+    call_await_text(holder, "before");
+    uint64_t mark = MARK_UNTOUCHED;
+    for (; changes(client, mark, mark + 1)->size > 0; mark++)
+        CHECK(mark < 1000);
+    (void)channel_write(holder->channel, "mapped", 6);
+    call_await_text(holder, "mapped");
+    CHECK(holds(changes(client, mark, mark + 1), "mapped"));
+}
+
 Conformance(volume, a_hold_stills_the_workload_and_delays_commands_but_not_leases, ANY) {
     struct client *client = client_claim();
     CHECK_PRINTS(client, LARGER_THAN_A_WINDOW, "");
