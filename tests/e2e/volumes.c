@@ -40,9 +40,15 @@ E2E(volumes, a_full_volume_wakes_again_and_again_and_keeps_its_cap) {
     }
 }
 
+#ifdef __SANITIZE_ADDRESS__ /* it holds on to freed memory */
+#define LITTLE_MEMORY "512MiB"
+#else
+#define LITTLE_MEMORY "8MiB"
+#endif
+
 /* Their paths come to 12 MB. */
 E2E(volumes, a_restore_needs_no_memory_for_each_folder) {
-    SERVE(.template = NO_POOL ", limits: {memory: 8MiB, disk: 64MiB}");
+    SERVE(.template = NO_POOL ", limits: {memory: " LITTLE_MEMORY ", disk: 64MiB}");
     const struct session *session = create("{}");
     run_saved(session, "deep=$(printf '%0250d/' $(seq 15)); mkdir -p $deep; cd $deep;"
                        "seq 3200 | xargs mkdir");
