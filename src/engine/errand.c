@@ -239,7 +239,8 @@ static void on_recalled(void *data, const struct store_result *result) {
         TEXT_COPY(errand->subject, result->repeat_of);
         list(errand);
     } else if (result->repeat_of && errand->request->kind == ERRAND_ROLLBACK &&
-               strtoull(result->repeat_of, NULL, 10) >= errand->session->record.generation) {
+               (errand->session->record.state == STATE_RESTORING ||
+                strtoull(result->repeat_of, NULL, 10) >= errand->session->record.generation)) {
         errand->committed = true; /* but its sandbox is still to come */
         wake(errand);
     } else if (result->repeat_of || result->error.code) {

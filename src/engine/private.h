@@ -91,6 +91,7 @@ struct session {
     struct engine_op *savers;  /* for the next save */
     struct errand *errands;
     struct save *save;
+    unsigned saves_put_off;
     enum wb_code save_code; /* that goes with `save_error` */
     struct restore *restore;
     uint64_t woken_at_us;

@@ -11,6 +11,8 @@
 #include "loop/json.h"
 #include "loop/log.h"
 
+#define MAX_PUT_OFF 30 /* in a row: about a minute */
+
 struct save {
     struct session *session;
     enum save_kind kind;
@@ -95,6 +97,7 @@ static void finish(struct save *save, struct wb_error outcome) {
     struct session *session = save->session;
     session->changing++;
     session->save = NULL;
+    session->saves_put_off = save->put_off ? session->saves_put_off + 1 : 0;
     drop_stream(save);
     life_saved(&session->life, save->kind, !outcome.code, clock_steady_ms());
     if (save->kind != SAVE_ROLLBACK && !save->put_off && still_has_sandbox(save) &&
@@ -227,13 +230,14 @@ static void on_changes(void *data, int stream, uint64_t offset, const char *byte
         channel_pause(save->changes, true);
 }
 
-/* A save that nobody waits for does not disturb a foreground command, whose end is saved anyway. */
+/* For a while, a routine save does not disturb a foreground command, whose end is saved anyway. */
 static bool can_be_put_off(const struct save *save) {
     const struct session *session = save->session;
     const struct session_record *record = &session->record;
-    return save->kind == SAVE_CHANGES && !save->askers &&
-           record->warned_for != record->expires_at &&
-           (session->life.calls[CALL_WORKS] > 0 || session->sandbox->usage.has_foreground_job);
+    bool routine = save->kind == SAVE_CHANGES && !save->askers && !save->anew &&
+                   !record->save_error && record->warned_for != record->expires_at;
+    return routine && session->sandbox->usage.has_foreground_job &&
+           session->saves_put_off < MAX_PUT_OFF;
 }
 
 static void read_again_or_put_off(struct save *save) {
@@ -280,6 +284,8 @@ static void read_changes(struct save *save) {
                                  .thorough = save->kind != SAVE_CHANGES,
                                  .exclude = (const char *const *)policy->exclude.items };
     watchdog_start(session->sandbox);
+    if (spec.gentle && !save->askers) /* so that can_be_put_off has fresh usage */
+        session_send_lease(session, NULL);
     save->changes = link_changes(session->sandbox->link, &spec, &events, save);
 }
 
