@@ -11,7 +11,7 @@
 
 #define ALL_BATCHES_BYTES (4 * MIB)
 #define MIN_BATCH_BYTES (128 * KIB)
-#define MAX_BATCH_BYTES MIB
+#define MAX_BATCH_BYTES (512 * KIB)
 #define HEAVY_BYTES (4 * MIB)
 #define HEAVY_NICENESS 5
 

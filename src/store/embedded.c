@@ -70,6 +70,7 @@ static int spawn(struct embedded *server, int lock) {
         "--appendonly", "yes", "--appendfsync", server->fsync, "--save", "",
         "--maxmemory", server->max_memory, "--maxmemory-policy", "noeviction",
         "--rdbcompression", "no", /* checkpoints are compressed already */
+        "--auto-aof-rewrite-percentage", "0", /* see compaction.c */
         "--loglevel", "warning", "--hz", "2", NULL,
     };
     /* clang-format on */

@@ -165,6 +165,7 @@ static void on_timer(void *data) {
                    "Redis at %s has not answered for %s: check it, or correct redis.url",
                    redis->address.shown, unit_format(WB_UNIT_MS, redis->timeout_ms).text);
     } else {
+        compaction_consider(redis);
         if (!redis->awaited)
             (void)redis_send(
                 redis, on_pong, NULL,

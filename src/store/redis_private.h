@@ -26,7 +26,7 @@ struct redis {
     struct wb_error trouble; /* why it is down; WB_THROTTLED while Redis loads */
     size_t calls;            /* whose `done` has not run */
     size_t awaited;          /* replies, pings and the handshake's included */
-    uint64_t heard_at_ms;
+    uint64_t heard_at_ms, compaction_due_ms;
     size_t scripts_loaded;
     char hashes[SCRIPT_COUNT][41];
 };
@@ -43,3 +43,6 @@ void redis_came_up(struct redis *redis);
 
 /* Logs in, checks the server and loads the scripts. Ends in redis_came_up or redis_drop. */
 void handshake_start(struct redis *redis);
+
+/* Cheap to call often. */
+void compaction_consider(struct redis *redis);

@@ -80,11 +80,13 @@ static int emit_file_or_folder(struct entry entry, struct wb_error *err) {
     entry.xattrs = xattrs.data;
     entry.xattrs_size = xattrs.size;
     if (entry.type == ENTRY_FILE && status.st_size > 0) {
-        bool small_and_dense = status.st_size <= MIN(status.st_blocks * S_BLKSIZE, 4 * 4096);
+        /* To look for holes costs two calls, and waits for any write that is under way. */
+        bool read_whole = status.st_size <= status.st_blocks * S_BLKSIZE &&
+                          (status.st_size <= 4 * 4096 || cursor.node->inode->has_writer);
         entry.size = (uint64_t)status.st_size;
         file.fd = fd_take(&fd);
         file.offset = 0;
-        file.data_end = small_and_dense ? status.st_size : 0;
+        file.data_end = read_whole ? status.st_size : 0;
         file.size = status.st_size;
     }
     return entry_write(&writer, &entry, err);

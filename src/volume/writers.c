@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -31,9 +32,24 @@ void writers_refresh(void) {
     shared.lines = 0;
 }
 
+/* A write holds its inode's lock for as long as it takes, and the agent must not wait that long. On
+ * a disk, a direct read past the end only tries the lock. tmpfs has none, but its writes are quick.
+ */
+static bool is_being_written(int fd, off_t size) {
+    _Alignas(4096) static char block[4096];
+    if (top.in_memory) {
+        (void)lseek(fd, size, SEEK_DATA);
+        return false;
+    }
+    return fcntl(fd, F_SETFL, O_DIRECT) == 0 &&
+           preadv2(fd, &(struct iovec){ block, sizeof block }, 1, INT64_C(1) << 60, RWF_NOWAIT) <
+               0 &&
+           errno == EAGAIN;
+}
+
 /* The kernel grants a read lease only on a file that nobody has open for writing. So that
  * test covers any open that is excused along with the agent's. */
-bool writers_exist(const struct inode *inode, const char *path) {
+bool writers_exist(struct inode *inode, const char *path) {
     AUTO_FD int fd = top_read(path);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !inode_is(inode, &status))
@@ -41,7 +57,7 @@ bool writers_exist(const struct inode *inode, const char *path) {
     journal_excuse_open(inode);
     if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
         return false;
-    (void)lseek(fd, status.st_size, SEEK_DATA); /* takes the lock that a write holds */
+    inode->racy |= is_being_written(fd, status.st_size);
     return true;
 }
 

@@ -16,8 +16,8 @@ enum { DEFAULT_ROUNDS = 300, MAX_ROUNDS = 100000, DEFAULT_WATCH_S = 20, EXIT_USA
  * members on their way put no load on other samples. */
 static const char more_templates[] = TEMPLATE_COLD
     ": {pool: {min: 0}}, " TEMPLATE_SLOW ": {pool: {min: 24, max: 24, max_starting: 24},"
-    " start: \"flock /tmp/lock sh -c 'sleep 2; touch /tmp/up'\","
-    " ready: 'flock /tmp/lock test -e /tmp/up'}";
+    " start: \"flock /run/lock sh -c 'sleep 2; touch /run/up'\","
+    " ready: 'flock /run/lock test -e /run/up'}";
 
 /* The last moves this process into namespaces in which no further daemon could start. */
 static const struct group {

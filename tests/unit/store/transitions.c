@@ -82,7 +82,8 @@ static const char *write_draft(const struct draft *draft) {
     json_auto_t *event = json_pack("{ss}", "type", session_state_names[draft->state]);
     store_save(redis,
                &(struct store_write){ .record = &record,
-                                      .key = &key, .subject = record.id,
+                                      .key = &key,
+                                      .subject = record.id,
                                       .on_change = event,
                                       .witness = draft->witness ? draft->witness : "" },
                tell, NULL);
@@ -165,4 +166,13 @@ Test(store, a_full_redis_refuses_new_sessions_whole_and_still_records_ends) {
     cr_expect(strstr(write_draft(&(struct draft){ .id = "s-2", .version = 1 }), "OOM"));
     WRITE("", .id = "s-1", .version = 2, .state = STATE_ENDED);
     LIST("", .limit = 9);
+}
+
+Test(store, the_embedded_log_is_rewritten_once_it_is_mostly_garbage) {
+    sh(REDIS "eval \"for i = 1, 80 do redis.call('SET', 'k', string.rep('x', 2^20)) end\" 0");
+    for (int turns = 0; strtol(sh("du -sm redis 2>/dev/null || true"), NULL, 10) >= 10; turns++) {
+        cr_assert_lt(turns, 300, "it is never rewritten");
+        uv_run(&loop, UV_RUN_ONCE);
+    }
+    expect_output(REDIS "strlen k", "1048576\n");
 }
