@@ -67,7 +67,7 @@ E2E(crashes, a_call_sent_straight_after_the_kill_succeeds) {
 E2E(crashes, a_suspended_session_whose_sandbox_dies_is_hibernated) {
     SERVE(.template = NO_POOL);
     const struct session *session = create("{}");
-    await_output(background(session, "sleep 0.1; echo late | tee file; exec sleep 600", ""),
+    await_output(background(session, "sleep 0.1; echo late >file; echo late; exec sleep 600", ""),
                  "late");
     suspend(session);
     kill_agent(session);
