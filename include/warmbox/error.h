@@ -22,6 +22,8 @@ enum wb_code {
     WB_SYSTEM,
     WB_STORE_FULL,      /* no room for checkpoints */
     WB_CHECKPOINT_LOST, /* a part of it is missing from Redis, or damaged */
+    WB_QUOTA,           /* a tenant's */
+    WB_UPSTREAM,        /* a server outside could not be reached, verified or understood */
     WB_CODE_COUNT
 };
 

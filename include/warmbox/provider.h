@@ -20,6 +20,8 @@
 #include <warmbox/error.h>
 #include <warmbox/limits.h>
 
+#include "base/strings.h"
+
 #define WB_SANDBOX_ID_SIZE 32
 #define WB_HANDLE_SIZE 128
 
@@ -43,6 +45,7 @@ struct wb_sandbox {
 
 struct wb_sandbox_spec {
     struct wb_limits limits;
+    struct strings read, write; /* host paths; empty unless the provider is `isolated` */
 };
 
 /* One page of the sandboxes that carry this deployment's id, debris included. It may be stale. */

@@ -33,6 +33,8 @@ static const struct {
     [WB_SYSTEM] = { 500, "internal" },
     [WB_STORE_FULL] = { 507, "store_full" },
     [WB_CHECKPOINT_LOST] = { 410, "checkpoint_lost" },
+    [WB_QUOTA] = { 429, "quota_exceeded" },
+    [WB_UPSTREAM] = { 502, "upstream_failed" },
 };
 
 void call_client_left(void *data) {

@@ -27,8 +27,9 @@ typedef void call_step(struct call *call);
 struct call {
     struct api *api;
     struct http_request *request;
-    char session_id[SESSION_ID_SIZE];
-    char part_id[SESSION_ID_SIZE]; /* of a command or a checkpoint */
+    struct caller caller;
+    char session_id[SESSION_ID_SIZE], tenant_id[CONFIG_NAME_SIZE]; /* that the path names */
+    char part_id[SESSION_ID_SIZE]; /* of a command, a checkpoint or a token */
 
     /* From call_read_json. */
     json_t *json;

@@ -9,6 +9,8 @@
 #include <warmbox/limits.h>
 #include <warmbox/policy.h>
 
+#include "allow/address.h"
+#include "allow/allowlist.h"
 #include "base/buffer.h"
 #include "base/strings.h"
 
@@ -39,9 +41,47 @@ struct template_config {
     uint64_t pool_max_starting; /* refills in flight at once */
     struct wb_limits limits;
     struct wb_policy policy;
-    unsigned written_caps; /* WB_CAP_BITs of the limits that the file spells out */
-    /* "sha256:" and the hash of what shapes a sandbox: not its name, providers, pool or policy. */
+    unsigned written_caps;      /* WB_CAP_BITs of the limits that the file spells out */
+    struct strings read, write; /* absolute host paths, checked, as the sandbox sees them */
+    struct allowlist egress;
+    struct strings credentials; /* each is in config.credentials */
+    /* "sha256:" and the hash of what shapes a sandbox: not its name, providers, pool, policy,
+     * egress or credentials. */
     char digest[72];
+};
+
+struct credential_config {
+    char *name;
+    struct pattern *hosts; /* one that was written without a port has PORTS_ANY */
+    size_t host_count;
+    char *header;      /* never NULL */
+    char *value;       /* holds "{secret}"; NULL with `basic_user` */
+    char *basic_user;  /* or NULL */
+    char *secret_file; /* at most one of these two */
+    char *secret_env;
+    char *secret; /* as read from there; NULL if each session brings its own */
+    char *env;    /* the variable that holds a placeholder in the sandbox, or NULL */
+};
+
+struct egress_config {
+    struct ranges private;
+    char *ca_file, *ca_pem; /* both NULL, or a path and the certificates that were in it */
+    char *parent_proxy;     /* NULL, or an http:// URL that may hold a user and password */
+};
+
+/* Each quota is NEVER for none. */
+struct tenant_config {
+    char *name;
+    char *token_file;
+    char token_hash[65]; /* SHA-256, in hex, of the member's token in that file; or "" */
+    bool has_templates;  /* otherwise it may use all */
+    struct strings templates;
+    uint64_t max_sessions, max_storage_bytes;
+    uint64_t max_rate; /* requests a second */
+};
+
+struct tls_config {
+    char *cert_file, *key_file; /* both NULL for none */
 };
 
 struct redis_config {
@@ -57,7 +97,12 @@ struct config {
     char *state_dir;      /* absolute */
     char *token_file;     /* NULL: STATE_DIR/token */
     char *node;           /* NULL: the one kept in state_dir */
+    char *seal_key_file;  /* NULL: the one kept in state_dir */
+    char *seal_key;       /* the word in that file */
+    struct tls_config tls;
     struct redis_config redis;
+    struct egress_config egress;
+    uint64_t audit_max_events;
     uint64_t store_max_bytes; /* 0: it follows Redis's memory limit */
     uint64_t queue_size;      /* claims that may wait for capacity */
     uint64_t queue_wait_ms;   /* how long, for a claim that does not say */
@@ -67,6 +112,10 @@ struct config {
     size_t provider_count;
     struct template_config *templates;
     size_t template_count;
+    struct credential_config *credentials;
+    size_t credential_count;
+    struct tenant_config *tenants;
+    size_t tenant_count;
     struct strings warnings; /* for the caller to show */
 };
 
@@ -76,6 +125,13 @@ void config_free(struct config *config); /* accepts NULL */
 
 const struct template_config *config_template(const struct config *config, const char *name);
 const struct provider_config *config_provider(const struct config *config, const char *name);
+
+const struct credential_config *config_credential(const struct config *config, const char *name);
+
+/* Refuses text that a header could not carry, or that is past the limit. It never quotes it. */
+int secret_check(const char *secret, struct wb_error *err);
+/* Whether `text` gives the secret away: it holds it, or is it if the secret is very short. */
+bool secret_is_in(const char *text, const char *secret);
 
 /* The first setting that differs and can change only with a restart, or NULL. Those are listen,
  * metrics_listen, state_dir, token_file, node, redis.*, and a kept provider's type, storage and

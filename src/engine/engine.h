@@ -8,8 +8,7 @@
 #include "core/session.h"
 #include "link/link.h"
 #include "store/store.h"
-
-#define DEFAULT_TENANT "default"
+#include "tenants/tenants.h"
 
 struct engine;
 struct session;
@@ -41,6 +40,7 @@ void engine_stop(struct engine *engine);
 int engine_reload(struct engine *engine, struct config *config, struct wb_error *err);
 /* Good until the next reload. */
 const struct config *engine_config(const struct engine *engine);
+struct tenants *engine_tenants(const struct engine *engine);
 /* Fails while no session can be created. */
 int engine_check_ready(const struct engine *engine, struct wb_error *err);
 
@@ -96,6 +96,9 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
 /* Succeeds for a session that has ended or is unknown. While Redis is down, the end is recorded
  * later. */
 void engine_delete(struct engine *engine, const char *id, struct engine_op *op);
+/* Ends a tenant's sessions, and removes them with their checkpoints and events. `record` is NULL.
+ */
+void engine_evict(struct engine *engine, const char *tenant, struct engine_op *op);
 /* Sets `op->checkpoints`. */
 void engine_checkpoints(struct engine *engine, const char *id, struct engine_op *op);
 
@@ -198,6 +201,8 @@ void engine_events(struct engine *engine, const char *session, const char *after
 void engine_keep_result(struct engine *engine, const char *id, const json_t *result);
 void engine_recall_result(struct engine *engine, const char *id, uint64_t command, store_done *done,
                           void *data);
+/* Records an event of no session. Takes `fields`. `tenant` may be NULL. */
+void engine_audit(struct engine *engine, const char *type, const char *tenant, json_t *fields);
 /* `notify` runs whenever this daemon has recorded events. NULL stops that. */
 void engine_watch_events(struct engine *engine, void (*notify)(void *data), void *data);
 

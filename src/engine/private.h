@@ -116,6 +116,7 @@ struct engine {
     struct config *config;
     struct redis *redis;
     struct checkpoints *checkpoints;
+    struct tenants *tenants;
     char incarnation[STORE_INCARNATION_SIZE];
     struct wb_metrics *metrics;
     bool open;

@@ -8,6 +8,7 @@
 
 #include <uv.h>
 
+#include "loop/stream.h"
 #include "wire/message.h"
 
 struct link;
@@ -17,6 +18,10 @@ struct link_events {
     /* A job has ended, now or while it had no owner. Acknowledged when this returns. May be NULL.
      */
     void (*finished)(void *data, const struct job_info *info);
+    /* A program has connected to the proxy port, and `host` is "", or to a stand-in for `host`,
+     * which is unchecked. Takes the stream, which may outlive the link: it is then broken, though
+     * not inside link_close. Needed only after link_gate. */
+    void (*tunnel)(void *data, struct stream *stream, const char *host, uint16_t port);
     /* The stream has ended or broken the protocol. The owner must call link_close, now or later. */
     void (*broken)(void *data, const struct wb_error *why);
 };
@@ -66,6 +71,10 @@ struct channel *link_signal(struct link *link, uint64_t job, int signal,
 struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, uint16_t rows,
                             const struct channel_events *events, void *data);
 struct channel *link_list(struct link *link, const struct channel_events *events, void *data);
+
+/* It takes effect before any later request. Tunnels may come from now on. */
+struct channel *link_gate(struct link *link, const struct gate_spec *spec,
+                          const struct channel_events *events, void *data);
 
 /* Its `output` is a stream of changes (wire/entry.h), with no gap, or nothing. The workload is held
  * still while the agent reads it: a job that starts meanwhile waits. It works on a frozen workload

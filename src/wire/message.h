@@ -75,6 +75,17 @@ struct changes_spec {
     const char *const *exclude;
 };
 
+/* Where a sandbox with a gate finds its way out, and what it must trust. */
+#define GATE_PROXY_PORT 7079
+#define GATE_BUNDLE_PATH "/run/warmbox/ca-bundle.pem" /* roots, then extra */
+#define GATE_EXTRA_PATH "/run/warmbox/ca-extra.pem"
+
+/* The first one opens the proxy port. A later one replaces it, and leaves tunnels alone. */
+struct gate_spec {
+    bool stands_in;            /* answer DNS, and take ports 80 and 443 */
+    const char *roots, *extra; /* PEM; "" writes no file */
+};
+
 enum job_kind {
     JOB_PROGRAM, /* argv */
     JOB_SHELL,   /* argv[0] is a script for bash, or for sh where there is none */

@@ -1,0 +1,9 @@
+/* tcp.h: a connected socket as a stream. */
+#pragma once
+
+#include <uv.h>
+
+#include "loop/stream.h"
+
+/* Takes the socket, which is TCP or, in tests, one of a pair. */
+struct stream *tcp_adopt(uv_loop_t *loop, int socket);
