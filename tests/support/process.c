@@ -37,6 +37,20 @@ pid_t process_start(const char *const *argv, int in_fd, int out_fd, int err_fd) 
     return child;
 }
 
+pid_t process_start_server(const char *const *argv) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        support_fail("make a pipe: %s", strerror(errno));
+    pid_t child = process_start(argv, -1, ends[1], STDERR_FILENO);
+    fd_release(&ends[1]);
+    struct pollfd word = { .fd = ends[0], .events = POLLIN };
+    (void)TEMP_FAILURE_RETRY(poll(&word, 1, (int)wait_patience_ms()));
+    fd_release(&ends[0]);
+    if (!(word.revents & POLLIN))
+        support_fail("the server that %s runs did not start", argv[0]);
+    return child;
+}
+
 static bool ends_within(pid_t pid, uint64_t timeout_ms) {
     AUTO_FD int fd = pidfd_open(pid, 0);
     struct pollfd death = { .fd = fd, .events = POLLIN };

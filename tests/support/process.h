@@ -10,6 +10,8 @@
 
 /* Looks the program up in PATH. A negative descriptor stands for /dev/null. */
 pid_t process_start(const char *const *argv, int in_fd, int out_fd, int err_fd);
+/* Returns once the program has printed something, to say that it serves. It prints no more. */
+pid_t process_start_server(const char *const *argv);
 /* Collects a child: its exit code, or 128 plus the signal that ended it. */
 int process_wait(pid_t child);
 /* Of any process. One that has died but is not collected yet is not alive. */
