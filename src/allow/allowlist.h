@@ -8,16 +8,25 @@
 #include "base/strings.h"
 
 #define ALLOW_MAX_RULES 1024
+#define ALLOW_MAX_METHODS 16 /* of one rule, like the next */
+#define ALLOW_MAX_PATHS 64
+#define ALLOW_MAX_PATH_LENGTH 512
 
 enum { PORTS_USUAL = 0, PORTS_ANY = 65536 };
 
 /* "name", "*.suffix", "*" or an address, each with an optional ":port" or ":*". */
 struct pattern {
-    char *host;    /* spelled as in a place, after any star */
+    char *host;    /* with its star, if any; the rest is spelled as in a place */
     uint32_t port; /* or one of the two above */
 };
 
 int pattern_parse(const char *text, struct pattern *pattern, struct wb_error *err);
+/* As pattern_parse reads it. */
+struct place_text pattern_format(const struct pattern *pattern);
+/* Whether it takes in all that `host` does, which is a place's or another pattern's. */
+bool pattern_covers_host(const struct pattern *pattern, const char *host);
+/* `port` may be PORTS_ANY. */
+bool pattern_covers_port(const struct pattern *pattern, uint32_t port);
 /* PORTS_USUAL stands for 80 and 443. */
 bool pattern_matches(const struct pattern *pattern, const struct place *place);
 
