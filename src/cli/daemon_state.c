@@ -1,6 +1,5 @@
 #include "cli/daemon_state.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,9 +8,7 @@
 #include "base/fd.h"
 #include "base/memory.h"
 #include "base/text.h"
-
-#define MAX_LINE 1024
-#define MIN_TOKEN_LENGTH 8
+#include "config/secret.h"
 
 /* A record lock, unlike flock, is never inherited, and can name its holder. */
 static int take_lock(struct daemon_state *state, const char *path, struct wb_error *err) {
@@ -30,26 +27,6 @@ static int take_lock(struct daemon_state *state, const char *path, struct wb_err
                    lock.l_pid, path);
 }
 
-/* A file of one word, as any editor saves it. */
-static char *read_word(int folder, const char *name, size_t min, size_t max, struct wb_error *err) {
-    AUTO_BUFFER struct buffer text = { 0 };
-    if (file_read(folder, name, MAX_LINE, &text) < 0) {
-        wb_fail_errno(err, "cannot read %s", name);
-        return NULL;
-    }
-    const char *word = text.data + (text_starts(text.data, "\xEF\xBB\xBF") ? 3 : 0);
-    word += strspn(word, " \t\r\n");
-    size_t length = 0;
-    while (isgraph((unsigned char)word[length]))
-        length++;
-    const char *end = word + length + strspn(word + length, " \t\r\n");
-    if (length >= min && length <= max && end == text.data + text.size)
-        return xstrndup(word, length);
-    wb_fail(err, WB_INVALID, "%s must hold one word of %zu to %zu ASCII characters", name, min,
-            max);
-    return NULL;
-}
-
 static int write_word(const struct daemon_state *state, const char *name, const char *word,
                       struct wb_error *err) {
     AUTO_FREE char *line = xasprintf("%s\n", word);
@@ -64,7 +41,7 @@ static const struct kept_word {
     size_t digits, min, max;
 } deployment = { "deployment", "", 16, 16, 16 },
   node = { "node", "n-", 8, 1, CONFIG_NAME_SIZE - 1 },
-  token = { "token", "", 64, MIN_TOKEN_LENGTH, MAX_LINE };
+  token = { "token", "", 64, TOKEN_MIN_LENGTH, TOKEN_MAX_LENGTH };
 
 static char *kept_word(const struct daemon_state *state, const struct kept_word *kept,
                        struct wb_error *err) {
@@ -74,7 +51,7 @@ static char *kept_word(const struct daemon_state *state, const struct kept_word 
     if (faccessat(state->folder, kept->name, F_OK, 0) < 0 &&
         write_word(state, kept->name, fresh, err) < 0)
         return NULL;
-    return read_word(state->folder, kept->name, kept->min, kept->max, err);
+    return secret_read_word(state->folder, kept->name, kept->min, kept->max, err);
 }
 
 int daemon_state_open(struct daemon_state *state, const struct config *config,
@@ -88,7 +65,8 @@ int daemon_state_open(struct daemon_state *state, const struct config *config,
     if (take_lock(state, path, err) < 0)
         return -1;
     if (config->token_file &&
-        !(state->token = read_word(AT_FDCWD, config->token_file, MIN_TOKEN_LENGTH, MAX_LINE, err)))
+        !(state->token = secret_read_word(AT_FDCWD, config->token_file, TOKEN_MIN_LENGTH,
+                                          TOKEN_MAX_LENGTH, err)))
         return wb_explain(err, "token_file");
     if (!(state->deployment = kept_word(state, &deployment, err)) ||
         !(state->former_node = kept_word(state, &node, err)) ||
@@ -117,5 +95,5 @@ void daemon_state_done(struct daemon_state *state) {
     free(state->deployment);
     free(state->node);
     free(state->former_node);
-    free(state->token);
+    secret_free(state->token);
 }

@@ -13,6 +13,7 @@
 #include "base/strings.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/secret.h"
 #include "config/setting.h"
 
 char *config_default_state_dir(void) {
@@ -61,10 +62,26 @@ static void warn_of_embedded_settings(struct reader *reader, const struct node *
 static int read_document(struct reader *reader, const struct node *root, struct config *config) {
     settings_apply_defaults(reader, config_settings, config);
     if (settings_read(reader, config_settings, root, config) < 0 ||
-        entries_resolve(reader, root, config) < 0 || check_store_size(reader, root, config) < 0)
+        entries_resolve(reader, root, config) < 0 || gates_resolve(reader, root, config) < 0 ||
+        tenants_resolve(reader, root, config) < 0 || check_store_size(reader, root, config) < 0)
         return -1;
     warn_of_embedded_settings(reader, node_get(root, "redis"));
     return check_addresses(reader, root, config);
+}
+
+/* What the settings name outside the file. */
+typedef int outside_reader(struct reader *reader, const struct node *root, struct config *config);
+
+static int read_outside(struct reader *reader, const struct node *root, struct config *config) {
+    if (keys_load(reader, root, config) < 0 || credentials_load(reader, root, config) < 0 ||
+        tenants_load(reader, root, config) < 0)
+        return -1;
+    return gates_check_paths(reader, root, config);
+}
+
+static int skip_outside(UNUSED struct reader *reader, UNUSED const struct node *root,
+                        struct config *config) {
+    return store_text((void *)&config->egress.ca_file, NULL);
 }
 
 /* Puts the path before the line, and keeps the file's own text from breaking the message. */
@@ -81,13 +98,13 @@ static void finish_error(struct wb_error *err, const char *path) {
 }
 
 static struct config *parse(const struct buffer *yaml, const char *path, const char *folder,
-                            struct wb_error *err) {
+                            outside_reader *outside, struct wb_error *err) {
     struct config *config = NEW(struct config);
     config->state_dir = config_default_state_dir();
     struct reader reader = { path, folder, &config->warnings, err };
     struct node *root = document_parse(yaml, err);
-    if (!root || read_document(&reader, root, config) < 0) {
-        finish_error(err, path);
+    if (!root || read_document(&reader, root, config) < 0 || outside(&reader, root, config) < 0) {
+        finish_error(err, path ? path : "the defaults");
         config_free(config);
         config = NULL;
     }
@@ -95,19 +112,27 @@ static struct config *parse(const struct buffer *yaml, const char *path, const c
     return config;
 }
 
-struct config *config_load(const char *path, struct wb_error *err) {
+static struct config *load(const char *path, outside_reader *outside, struct wb_error *err) {
     AUTO_BUFFER struct buffer yaml = { 0 };
     if (!path)
-        return parse(&yaml, "", "", err);
+        return parse(&yaml, NULL, "", outside, err);
     AUTO_FREE char *path_copy = xstrdup(path);
     AUTO_FREE char *folder = realpath(dirname(path_copy), NULL);
     if (folder && file_read(AT_FDCWD, path, CONFIG_MAX_FILE_MIB * MIB, &yaml) == 0)
-        return parse(&yaml, path, folder, err);
+        return parse(&yaml, path, folder, outside, err);
     if (errno == EFBIG)
         wb_fail(err, WB_TOO_LARGE, "%s: larger than %dMiB", path, CONFIG_MAX_FILE_MIB);
     else
         wb_fail_errno(err, "%s: cannot be read", path);
     return NULL;
+}
+
+struct config *config_load(const char *path, struct wb_error *err) {
+    return load(path, read_outside, err);
+}
+
+struct config *config_load_for_purge(const char *path, struct wb_error *err) {
+    return load(path, skip_outside, err);
 }
 
 static void provider_done(struct provider_config *provider) {
@@ -123,6 +148,37 @@ static void template_done(struct template_config *template) {
     strings_done(&template->providers);
     strings_done(&template->env);
     strings_done(&template->policy.exclude);
+    strings_done(&template->read);
+    strings_done(&template->write);
+    strings_done(&template->credentials);
+    allowlist_done(&template->egress);
+}
+
+static void credential_done(struct credential_config *credential) {
+    for (size_t i = 0; i < credential->host_count; i++)
+        free(credential->hosts[i].host);
+    free(credential->hosts);
+    free(credential->name);
+    free(credential->header);
+    free(credential->value);
+    free(credential->basic_user);
+    free(credential->secret_file);
+    free(credential->secret_env);
+    secret_free(credential->secret);
+    free(credential->env);
+}
+
+static void tenant_done(struct tenant_config *tenant) {
+    free(tenant->name);
+    free(tenant->token_file);
+    strings_done(&tenant->templates);
+}
+
+static void egress_done(struct egress_config *egress) {
+    free(egress->private.items);
+    free(egress->ca_file);
+    free(egress->ca_pem);
+    secret_free(egress->parent_proxy);
 }
 
 void config_free(struct config *config) {
@@ -132,7 +188,14 @@ void config_free(struct config *config) {
         provider_done(&config->providers[i]);
     for (size_t i = 0; i < config->template_count; i++)
         template_done(&config->templates[i]);
+    for (size_t i = 0; i < config->credential_count; i++)
+        credential_done(&config->credentials[i]);
+    for (size_t i = 0; i < config->tenant_count; i++)
+        tenant_done(&config->tenants[i]);
+    egress_done(&config->egress);
     strings_done(&config->warnings);
+    free(config->credentials);
+    free(config->tenants);
     free(config->providers);
     free(config->templates);
     free(config->listen);
@@ -140,7 +203,11 @@ void config_free(struct config *config) {
     free(config->state_dir);
     free(config->token_file);
     free(config->node);
-    free(config->redis.url);
+    free(config->seal_key_file);
+    secret_free(config->seal_key);
+    free(config->tls.cert_file);
+    free(config->tls.key_file);
+    secret_free(config->redis.url);
     free(config);
 }
 
@@ -155,6 +222,13 @@ const struct provider_config *config_provider(const struct config *config, const
     for (size_t i = 0; i < config->provider_count; i++)
         if (text_equal(config->providers[i].name, name))
             return &config->providers[i];
+    return NULL;
+}
+
+const struct credential_config *config_credential(const struct config *config, const char *name) {
+    for (size_t i = 0; i < config->credential_count; i++)
+        if (text_equal(config->credentials[i].name, name))
+            return &config->credentials[i];
     return NULL;
 }
 
@@ -181,6 +255,9 @@ const char *config_needs_restart(const struct config *running, const struct conf
         { "state_dir", differ(running->state_dir, loaded->state_dir) },
         { "token_file", differ(running->token_file, loaded->token_file) },
         { "node", differ(running->node, loaded->node) },
+        { "seal_key_file", differ(running->seal_key_file, loaded->seal_key_file) ||
+                               differ(running->seal_key, loaded->seal_key) },
+        { "tls", !running->tls.cert_file != !loaded->tls.cert_file },
         { "redis.url", differ(running->redis.url, loaded->redis.url) },
         { "redis.fsync", running->redis.fsync_always != loaded->redis.fsync_always },
         { "redis.max_memory", running->redis.max_memory_bytes != loaded->redis.max_memory_bytes },

@@ -18,6 +18,7 @@
  * letter or digit, and shorter than this. */
 #define CONFIG_NAME_SIZE 64
 #define CONFIG_MAX_TEMPLATE_PROVIDERS 8
+#define CONFIG_MAX_TEMPLATE_CREDENTIALS 32
 #define CONFIG_SYSTEM_STATE_DIR "/var/lib/warmbox"
 
 enum provider_storage { STORAGE_AUTO, STORAGE_DISK, STORAGE_MEMORY };
@@ -121,6 +122,9 @@ struct config {
 
 /* Reads a file, or gives the defaults for a NULL path. An error starts with "PATH:LINE: ". */
 struct config *config_load(const char *path, struct wb_error *err);
+/* For ending a deployment, which a missing file must not stop. It opens nothing that the settings
+ * name, so it has no secret, token or certificate, and `read` and `write` are unchecked. */
+struct config *config_load_for_purge(const char *path, struct wb_error *err);
 void config_free(struct config *config); /* accepts NULL */
 
 const struct template_config *config_template(const struct config *config, const char *name);
@@ -134,8 +138,8 @@ int secret_check(const char *secret, struct wb_error *err);
 bool secret_is_in(const char *text, const char *secret);
 
 /* The first setting that differs and can change only with a restart, or NULL. Those are listen,
- * metrics_listen, state_dir, token_file, node, redis.*, and a kept provider's type, storage and
- * cgroup_root. */
+ * metrics_listen, state_dir, token_file, node, seal_key_file and its key, whether there is TLS,
+ * redis.*, and a kept provider's type, storage and cgroup_root. */
 const char *config_needs_restart(const struct config *running, const struct config *loaded);
 
 /* /var/lib/warmbox for root, otherwise $XDG_STATE_HOME/warmbox. The caller frees it. */

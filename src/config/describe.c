@@ -42,7 +42,7 @@ static void describe_rows(struct buffer *out, const char *prefix, const struct s
             continue;
         }
         AUTO_FREE char *inner =
-            xasprintf("%s%s.%s", prefix, row->key, row->read == read_section ? "" : "NAME.");
+            xasprintf("%s%s.%s", prefix, row->key, setting_is_section(row) ? "" : "NAME.");
         describe_rows(out, inner, row->rows);
     }
 }

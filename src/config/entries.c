@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "config/setting.h"
 
-static int expect_entries(struct reader *reader, const struct node *map, size_t max) {
+int expect_entries(struct reader *reader, const struct node *map, size_t max) {
     if (map->kind != NODE_MAP)
         return node_fail(map, reader->err, "expected a map from names to settings");
     if (map->count > max)
@@ -20,6 +20,28 @@ static int expect_entries(struct reader *reader, const struct node *map, size_t 
         if (expect_name(reader, entry, entry->key) < 0)
             return -1;
     return 0;
+}
+
+int expect_known(struct reader *reader, const struct node *list, const char *section,
+                 const char *const *names) {
+    json_auto_t *seen = json_object();
+    for (const struct node *item = first_item(list); item; item = next_item(item)) {
+        if (!*names)
+            return node_fail(item, reader->err, "\"%s\" needs an entry in a top-level %s section",
+                             item->text, section);
+        if (text_index(item->text, names) < 0)
+            return node_fail(item, reader->err,
+                             "\"%s\" is not in the %s section; did you mean \"%s\"?", item->text,
+                             section, text_nearest(item->text, names));
+        if (json_object_get(seen, item->text))
+            return node_fail(item, reader->err, "\"%s\" is listed twice", item->text);
+        json_object_set_new(seen, item->text, json_true());
+    }
+    return 0;
+}
+
+const struct node *entry_node(const struct node *root, const char *section, const char *name) {
+    return node_get(node_get(root, section), name);
 }
 
 static int refuse_later_type(struct reader *reader, const struct node *node, const char *type) {
@@ -71,9 +93,8 @@ static int add_provider(struct reader *reader, struct config *config, const char
     return 0;
 }
 
-int read_providers(struct reader *reader, const struct setting *setting, const struct node *node,
-                   void *field) {
-    (void)setting;
+int read_providers(struct reader *reader, UNUSED const struct setting *setting,
+                   const struct node *node, void *field) {
     if (expect_entries(reader, node, CONFIG_MAX_PROVIDERS) < 0)
         return -1;
     const struct node *entry;
@@ -105,11 +126,19 @@ static void compute_digest(struct template_config *template) {
         json_array_append_new(shape, json_integer((json_int_t) template->limits.of[cap]));
     for (size_t i = 0; i < template->env.count; i++)
         json_array_append_new(shape, json_string(template->env.items[i]));
-    AUTO_FREE char *text = json_dumps(shape, JSON_COMPACT);
+    AUTO_FREE char *json = json_dumps(shape, JSON_COMPACT);
     json_decref(shape);
 
+    /* A path need not be UTF-8, which JSON must be. */
+    AUTO_BUFFER struct buffer text = { 0 };
+    buffer_puts(&text, json);
+    for (size_t i = 0; i < template->read.count; i++)
+        buffer_printf(&text, "\nread %s", template->read.items[i]);
+    for (size_t i = 0; i < template->write.count; i++)
+        buffer_printf(&text, "\nwrite %s", template->write.items[i]);
+
     unsigned char hash[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)text, strlen(text), hash);
+    SHA256((const unsigned char *)text.data, text.size, hash);
     text_hex(stpcpy(template->digest, "sha256:"), hash, sizeof hash);
 }
 
@@ -128,9 +157,8 @@ static int add_template(struct reader *reader, struct config *config, const char
     return 0;
 }
 
-int read_templates(struct reader *reader, const struct setting *setting, const struct node *node,
-                   void *field) {
-    (void)setting;
+int read_templates(struct reader *reader, UNUSED const struct setting *setting,
+                   const struct node *node, void *field) {
     if (expect_entries(reader, node, CONFIG_MAX_TEMPLATES) < 0)
         return -1;
     const struct node *entry;
@@ -140,42 +168,29 @@ int read_templates(struct reader *reader, const struct setting *setting, const s
     return 0;
 }
 
-static int refuse_provider(struct reader *reader, const struct config *config,
-                           const struct node *node, const char *name) {
-    const char *names[CONFIG_MAX_PROVIDERS + 1] = { 0 };
-    for (size_t i = 0; i < config->provider_count; i++)
-        names[i] = config->providers[i].name;
-    return node_fail(node, reader->err,
-                     "\"%s\" is not in the providers section; did you mean \"%s\"?", name,
-                     text_nearest(name, names));
-}
-
 static int check_providers(struct reader *reader, const struct config *config,
                            const struct strings *names, const struct node *node) {
+    const char *known[CONFIG_MAX_PROVIDERS + 1] = { 0 };
+    for (size_t i = 0; i < config->provider_count; i++)
+        known[i] = config->providers[i].name;
     if (names->count == 0 || names->count > CONFIG_MAX_TEMPLATE_PROVIDERS)
         return node_fail(node, reader->err, "expected 1 to %d providers",
                          CONFIG_MAX_TEMPLATE_PROVIDERS);
-    for (size_t i = 0; i < names->count; i++) {
-        const char *name = names->items[i];
-        const struct provider_config *provider = config_provider(config, name);
-        if (!provider)
-            return refuse_provider(reader, config, node, name);
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (text_equal(names->items[earlier], name))
-                return node_fail(node, reader->err, "\"%s\" is listed twice", name);
-        if (names->count > 1 && text_equal(provider->type, "local"))
+    if (expect_known(reader, node, "providers", known) < 0)
+        return -1;
+    for (size_t i = 0; i < names->count; i++)
+        if (names->count > 1 && text_equal(config_provider(config, names->items[i])->type, "local"))
             return node_fail(node, reader->err,
                              "\"%s\" is of type local, which isolates nothing and is never a "
                              "fallback; give it a template of its own",
-                             name);
-    }
+                             names->items[i]);
     return 0;
 }
 
 static int resolve_providers(struct reader *reader, const struct node *root,
                              const struct config *config, struct template_config *template) {
     const struct node *written =
-        node_get(node_get(node_get(root, "templates"), template->name), "providers");
+        node_get(entry_node(root, "templates", template->name), "providers");
     if (written)
         return check_providers(reader, config, &template->providers, written);
     const struct provider_config *only =
@@ -192,8 +207,7 @@ static int resolve_providers(struct reader *reader, const struct node *root,
 static int check_local_caps(struct reader *reader, const struct node *root,
                             const struct config *config, const struct template_config *template) {
     const struct provider_config *provider = config_provider(config, template->providers.items[0]);
-    const struct node *limits =
-        node_get(node_get(node_get(root, "templates"), template->name), "limits");
+    const struct node *limits = node_get(entry_node(root, "templates", template->name), "limits");
     for (int cap = 0; cap < WB_PROVIDER_CAPS && text_equal(provider->type, "local"); cap++)
         if (template->written_caps & ~provider->unenforced & WB_CAP_BIT(cap))
             return node_fail(

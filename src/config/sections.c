@@ -29,10 +29,14 @@ static const struct setting *find_row(const struct setting *rows, const char *ke
     return NULL;
 }
 
+bool setting_is_section(const struct setting *row) {
+    return row->read == read_section || row->read == read_template_egress;
+}
+
 /* The section among `rows` that has the key: a sign of wrong indentation. */
 static const char *section_with(const struct setting *rows, const char *key) {
     for (; rows->key; rows++)
-        if (rows->read == read_section && find_row(rows->rows, key))
+        if (setting_is_section(rows) && find_row(rows->rows, key))
             return rows->key;
     return NULL;
 }
@@ -97,10 +101,12 @@ void reader_warn(struct reader *reader, const struct node *node, const char *tex
     strings_push(reader->warnings, xasprintf("%s:%s%s", reader->path, place.data, text));
 }
 
-int read_unsupported(struct reader *reader, const struct setting *setting, const struct node *node,
-                     void *field) {
-    if (setting->rows && node->kind == NODE_MAP)
-        return settings_read(reader, setting->rows, node, field);
+int locate_error(struct reader *reader, const struct node *node) {
+    return node_fail(node, reader->err, "%s", reader->err->message);
+}
+
+int read_unsupported(struct reader *reader, UNUSED const struct setting *setting,
+                     const struct node *node, UNUSED void *field) {
     if (node->text ? !*node->text || node_is_word(node, "none") : node->count == 0)
         return 0;
     return node_fail(node, reader->err, "not supported by this version; remove it");

@@ -7,9 +7,20 @@
 #define CONFIG_MAX_FILE_MIB 1
 #define CONFIG_MAX_PROVIDERS 64
 #define CONFIG_MAX_TEMPLATES 1000
+#define CONFIG_MAX_TENANTS 10000
+#define CONFIG_MAX_CREDENTIALS 256
+#define CONFIG_MAX_CREDENTIAL_HOSTS 64
+#define CONFIG_MAX_RANGES 256
+
+#define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* Readers share one signature, and most need only some of it. */
+#define UNUSED __attribute__((unused))
 
 struct reader {
-    const char *path;   /* of the file, as given */
+    const char *path;   /* of the file, as given; NULL for the defaults */
     const char *folder; /* absolute; where relative paths start */
     struct strings *warnings;
     struct wb_error *err;
@@ -37,7 +48,8 @@ struct setting {
     const char *doc;               /* NULL: the manual lists its rows instead */
 };
 
-extern const struct setting config_settings[], provider_settings[], template_settings[];
+extern const struct setting config_settings[], provider_settings[], template_settings[],
+    credential_settings[], tenant_settings[];
 
 /* sections.c */
 void settings_apply_defaults(struct reader *reader, const struct setting *rows, void *target);
@@ -45,7 +57,11 @@ void settings_apply_defaults(struct reader *reader, const struct setting *rows, 
 int settings_read(struct reader *reader, const struct setting *rows, const struct node *map,
                   void *target);
 void reader_warn(struct reader *reader, const struct node *node, const char *text);
+/* Moves the error that `reader` holds to the node. Returns -1. */
+int locate_error(struct reader *reader, const struct node *node);
 setting_reader read_section;
+/* Whether its rows are fixed keys, and not those of each entry in a map of names. */
+bool setting_is_section(const struct setting *row);
 /* For features that this version lacks. A cap, a gate or content would be skipped in silence, so it
  * is refused unless it asks for nothing. The rest is checked, and draws a warning. */
 setting_reader read_unsupported, read_ineffective;
@@ -61,12 +77,53 @@ setting_reader read_fsync, read_storage, read_unenforced, read_when;
 /* and nothing. */
 setting_reader check_fraction, check_amount;
 
+/* A lone value stands for a list of one, and NULL for an empty one. */
+const struct node *first_item(const struct node *node);
+const struct node *next_item(const struct node *item);
+/* Reads each item with `read`, which stores a string. */
+int read_each(struct reader *reader, const struct setting *setting, const struct node *node,
+              setting_reader *read, struct strings *list);
+/* Takes `text`, in place of the string in `field`. Returns 0. */
+int store_text(void *field, char *text);
+
 /* These fail at the node. The last returns the index of its text in `choices`. */
+int expect_text(struct reader *reader, const struct node *node);
+int expect_items(struct reader *reader, const struct node *node, size_t max);
 int expect_name(struct reader *reader, const struct node *node, const char *name);
 int expect_choice(struct reader *reader, const struct node *node, const char *const *choices);
 bool node_is_word(const struct node *node, const char *word);
 
 /* entries.c: the maps of names. `field` is the whole config. */
 setting_reader read_providers, read_templates, read_provider_type;
+int expect_entries(struct reader *reader, const struct node *map, size_t max);
+/* Each item of `list` is listed once, and is among the NULL-terminated `names` of `section`. */
+int expect_known(struct reader *reader, const struct node *list, const char *section,
+                 const char *const *names);
+/* NULL for an entry that the file leaves out or leaves empty. */
+const struct node *entry_node(const struct node *root, const char *section, const char *name);
 /* Supplies what a file leaves out, and checks what spans settings. */
 int entries_resolve(struct reader *reader, const struct node *root, struct config *config);
+
+/* gates.c */
+setting_reader read_host_paths, read_allowlist, read_template_egress, read_ranges, read_proxy_url;
+int gates_resolve(struct reader *reader, const struct node *root, const struct config *config);
+int gates_check_paths(struct reader *reader, const struct node *root, const struct config *config);
+
+/* credentials.c */
+setting_reader read_credentials, read_hosts, read_header_name, read_header_value, read_basic_user,
+    read_variable;
+int credentials_load(struct reader *reader, const struct node *root, struct config *config);
+
+/* tenants.c */
+setting_reader read_tenants;
+int tenants_resolve(struct reader *reader, const struct node *root, const struct config *config);
+int tenants_load(struct reader *reader, const struct node *root, struct config *config);
+
+/* keys.c */
+int keys_load(struct reader *reader, const struct node *root, struct config *config);
+/* Follows an attempt to read the file that `node` names: locates its error, or warns of its mode.
+ */
+int judge_secret_file(struct reader *reader, const struct node *node, const char *path,
+                      bool was_read);
+/* Whether a value that should name a file or a variable may be the secret itself. */
+bool resembles_secret(const char *text);

@@ -7,6 +7,12 @@
 #define CONFIG(field) .offset = offsetof(struct config, field)
 #define PROVIDER(field) .offset = offsetof(struct provider_config, field)
 #define TEMPLATE(field) .offset = offsetof(struct template_config, field)
+#define CREDENTIAL(field) .offset = offsetof(struct credential_config, field)
+#define TENANT(field) .offset = offsetof(struct tenant_config, field)
+#define PATH .read = read_path, .takes = "a path"
+#define HOST_PATHS .read = read_host_paths, .takes = "a list of paths"
+#define NAMES .read = read_names, .takes = "a list of names"
+#define VARIABLE .read = read_variable, .takes = "a variable's name"
 #define COUNT(low, high) .read = read_quantity, .unit = WB_UNIT_COUNT, .min = (low), .max = (high)
 #define SIZE(low, high) .read = read_quantity, .unit = WB_UNIT_BYTES, .min = (low), .max = (high)
 #define DURATION(low, high) .read = read_quantity, .unit = WB_UNIT_MS, .min = (low), .max = (high)
@@ -56,7 +62,7 @@ const struct setting provider_settings[] = {
       .doc = "Where volumes live. `tmpfs` means `memory`. `auto` is `disk` for root, else `memory`." },
     { .key = "max_sandboxes", COUNT(1, 100000), PROVIDER(max_sandboxes), .initial = "1000",
       .doc = "Sandboxes at once, the pools' included." },
-    { .key = "cgroup_root", .read = read_path, PROVIDER(cgroup_root), .takes = "a path",
+    { .key = "cgroup_root", PATH, PROVIDER(cgroup_root),
       .doc = "The cgroup that holds the sandboxes. The default is beneath the daemon's own." },
     { .key = "unenforced", .read = read_unenforced, PROVIDER(unenforced),
       .takes = "a list of `cpu`, `memory`, `pids`, `disk`",
@@ -114,9 +120,15 @@ static const struct setting checkpoint[] = {
     { 0 },
 };
 
+static const struct setting template_egress[] = {
+    { .key = "allow", .read = read_allowlist, TEMPLATE(egress),
+      .takes = "a list of [rules](gates.md#egress)",
+      .doc = "Where sandboxes may connect. `egress: [...]` is short for it." },
+    { 0 },
+};
+
 const struct setting template_settings[] = {
-    { .key = "providers", .read = read_names, TEMPLATE(providers),
-      .takes = "a list of names",
+    { .key = "providers", NAMES, TEMPLATE(providers),
       .doc = "In order of preference. The default is `native`, or else the only provider." },
     { .key = "start", .read = read_script, TEMPLATE(start), .takes = "a shell command",
       .doc = "Started in each sandbox before it joins the pool, and left running." },
@@ -132,10 +144,70 @@ const struct setting template_settings[] = {
     { .key = "checkpoint", .read = read_section, .rows = checkpoint },
     { .key = "image", UNSUPPORTED },
     { .key = "setup", UNSUPPORTED },
-    { .key = "read", UNSUPPORTED },
-    { .key = "write", UNSUPPORTED },
-    { .key = "egress", UNSUPPORTED, .rows = ROWS({ .key = "allow", UNSUPPORTED }) },
-    { .key = "credentials", UNSUPPORTED },
+    { .key = "read", HOST_PATHS, TEMPLATE(read),
+      .doc = "[Host paths](gates.md#read-and-write), shown read-only at the same path." },
+    { .key = "write", HOST_PATHS, TEMPLATE(write),
+      .doc = "Host paths, shown writable. They are not part of checkpoints." },
+    { .key = "egress", .read = read_template_egress, .rows = template_egress },
+    { .key = "credentials", NAMES, TEMPLATE(credentials),
+      .doc = "The credentials that its sessions may use. They do not open egress." },
+    { 0 },
+};
+
+static const struct setting egress[] = {
+    { .key = "private", .read = read_ranges, CONFIG(egress.private),
+      .takes = "a list of addresses and ranges",
+      .doc = "Non-public addresses that allowed hosts may have, such as `10.2.0.0/16`." },
+    { .key = "ca_file", PATH, CONFIG(egress.ca_file),
+      .doc = "Certificates in PEM that the proxy and sandboxes trust, beside the host's." },
+    { .key = "parent_proxy", .read = read_proxy_url, CONFIG(egress.parent_proxy),
+      .takes = "`http://[USER:PASSWORD@]HOST[:PORT]`",
+      .doc = "A proxy that every allowed connection goes through." },
+    { 0 },
+};
+
+const struct setting credential_settings[] = {
+    { .key = "hosts", .read = read_hosts, .takes = "a list of hosts",
+      .doc = "Required. Where the [credential](gates.md#credentials) is sent." },
+    { .key = "header", .read = read_header_name, CREDENTIAL(header), .initial = "Authorization",
+      .takes = "a header's name", .doc = "The header that carries it." },
+    { .key = "value", .read = read_header_value, CREDENTIAL(value), .initial = "Bearer {secret}",
+      .takes = "text with `{secret}`", .doc = "The header's value." },
+    { .key = "basic_user", .read = read_basic_user, CREDENTIAL(basic_user), .takes = "a user's name",
+      .doc = "In place of `value`: HTTP Basic, with the secret as the password." },
+    { .key = "secret_file", PATH, CREDENTIAL(secret_file),
+      .doc = "[Holds the secret](#secret-files). With no source, each session brings its own." },
+    { .key = "secret_env", VARIABLE, CREDENTIAL(secret_env),
+      .doc = "In place of `secret_file`: a variable in the daemon's environment." },
+    { .key = "env", VARIABLE, CREDENTIAL(env), .doc = "Set to a placeholder in the sandbox." },
+    { 0 },
+};
+
+const struct setting tenant_settings[] = {
+    { .key = "token_file", PATH, TENANT(token_file),
+      .doc = "Holds a member's token for this [tenant](tenants.md)." },
+    { .key = "templates", NAMES, TENANT(templates),
+      .doc = "The templates that it may use. The default is all." },
+    { .key = "max_sessions", COUNT(0, 1000000), TENANT(max_sessions),
+      .doc = "Sessions that hold a sandbox or wait for one. The default is no limit." },
+    { .key = "max_storage", SIZE(0, 1024 * GIB), TENANT(max_storage_bytes),
+      .doc = "Room for its checkpoints. The default is no limit." },
+    { .key = "max_rate", COUNT(1, 1000000), TENANT(max_rate),
+      .doc = "Requests a second. The default is no limit." },
+    { .key = "budget", UNSUPPORTED },
+    { 0 },
+};
+
+static const struct setting tls[] = {
+    { .key = "cert_file", PATH, CONFIG(tls.cert_file),
+      .doc = "The API's certificate and then its chain, in PEM. With it, `listen` speaks only TLS." },
+    { .key = "key_file", PATH, CONFIG(tls.key_file), .doc = "Its key, in PEM with no passphrase." },
+    { 0 },
+};
+
+static const struct setting audit[] = {
+    { .key = "max_events", COUNT(1, 100000000), CONFIG(audit_max_events), .initial = "100000",
+      .doc = "How many [events](api.md#events) are kept. The oldest go first." },
     { 0 },
 };
 
@@ -145,12 +217,16 @@ const struct setting config_settings[] = {
     { .key = "metrics_listen", .read = read_address_or_off, CONFIG(metrics_listen),
       .initial = "127.0.0.1:7071", .takes = "ADDRESS:PORT or `off`",
       .doc = "Serves `/metrics` alone, without a token." },
-    { .key = "state_dir", .read = read_path, CONFIG(state_dir), .takes = "a path",
+    { .key = "state_dir", PATH, CONFIG(state_dir),
       .doc = "The default is `/var/lib/warmbox` for root, else `$XDG_STATE_HOME/warmbox`." },
-    { .key = "token_file", .read = read_path, CONFIG(token_file), .takes = "a path",
+    { .key = "token_file", PATH, CONFIG(token_file),
       .doc = "Holds the API's token. By default the daemon writes one to `token` in `state_dir`." },
     { .key = "node", .read = read_name, CONFIG(node), .takes = "a name",
       .doc = "This daemon's name. By default one is made up and kept in `state_dir`." },
+    { .key = "seal_key_file", PATH, CONFIG(seal_key_file),
+      .doc = "Holds the key that seals sessions' secrets. By default one is kept in `state_dir`." },
+    { .key = "tls", .read = read_section, .rows = tls },
+    { .key = "audit", .read = read_section, .rows = audit },
     { .key = "redis", .read = read_section, .rows = redis },
     { .key = "store", .read = read_section, .rows = store },
     { .key = "queue", .read = read_section, .rows = queue },
@@ -160,12 +236,10 @@ const struct setting config_settings[] = {
       .doc = "How long an ended session stays readable." },
     { .key = "providers", .read = read_providers, .rows = provider_settings },
     { .key = "templates", .read = read_templates, .rows = template_settings },
+    { .key = "egress", .read = read_section, .rows = egress },
+    { .key = "credentials", .read = read_credentials, .rows = credential_settings },
+    { .key = "tenants", .read = read_tenants, .rows = tenant_settings },
     { .key = "budget", UNSUPPORTED },
-    { .key = "egress", UNSUPPORTED,
-      .rows = ROWS({ .key = "private", UNSUPPORTED }, { .key = "ca_file", UNSUPPORTED },
-                   { .key = "parent_proxy", UNSUPPORTED }) },
-    { .key = "credentials", UNSUPPORTED },
-    { .key = "tenants", UNSUPPORTED },
     { 0 },
 };
 /* clang-format on */

@@ -13,21 +13,17 @@
 #include "config/redis_address.h"
 #include "config/setting.h"
 
-#define DIGITS "0123456789"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._-"
+#define NAME_CHARACTERS LETTERS DIGITS "._-"
 /* The kernel takes 128 KiB in one argument or variable. */
 #define MAX_TEXT_BYTES (120 * KIB)
 #define MAX_ENV_BYTES (256 * KIB)
 #define MAX_ENV_COUNT 1000
 
-/* Readers share one signature, and most need only some of it. */
-#define UNUSED __attribute__((unused))
-
 bool node_is_word(const struct node *node, const char *word) {
     return node && node->text && strcasecmp(node->text, word) == 0;
 }
 
-static int expect_text(struct reader *reader, const struct node *node) {
+int expect_text(struct reader *reader, const struct node *node) {
     if (!node->text)
         return node_fail(node, reader->err, "expected a single value, not %s",
                          node->kind == NODE_NULL ? "null; write \"\" for empty text"
@@ -62,16 +58,21 @@ int expect_choice(struct reader *reader, const struct node *node, const char *co
                      node->text, all.data, text_nearest(node->text, choices));
 }
 
-/* A lone value stands for a list of one. */
-static const struct node *first_item(const struct node *node) {
-    return node->kind == NODE_LIST ? node->children : node;
+int expect_items(struct reader *reader, const struct node *node, size_t max) {
+    if (node->kind == NODE_LIST && node->count > max)
+        return node_fail(node, reader->err, "more than %zu entries", max);
+    return 0;
 }
 
-static const struct node *next_item(const struct node *item) {
+const struct node *first_item(const struct node *node) {
+    return node && node->kind == NODE_LIST ? node->children : node;
+}
+
+const struct node *next_item(const struct node *item) {
     return item->key ? NULL : item->next;
 }
 
-static int store(void *field, char *text) {
+int store_text(void *field, char *text) {
     free(*(char **)field);
     *(char **)field = text;
     return 0;
@@ -82,7 +83,7 @@ static int parse_quantity(struct reader *reader, const struct node *node, enum w
     if (expect_text(reader, node) < 0)
         return -1;
     if (unit_parse(unit, node->text, min, max, value, reader->err) < 0)
-        return node_fail(node, reader->err, "%s", reader->err->message);
+        return locate_error(reader, node);
     return 0;
 }
 
@@ -122,14 +123,14 @@ int read_script(struct reader *reader, UNUSED const struct setting *setting,
                 const struct node *node, void *field) {
     if (expect_text(reader, node) < 0)
         return -1;
-    return store(field, *node->text ? xstrdup(node->text) : NULL);
+    return store_text(field, *node->text ? xstrdup(node->text) : NULL);
 }
 
 int read_name(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
               void *field) {
     if (expect_text(reader, node) < 0 || expect_name(reader, node, node->text) < 0)
         return -1;
-    return store(field, xstrdup(node->text));
+    return store_text(field, xstrdup(node->text));
 }
 
 int read_path(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
@@ -147,7 +148,7 @@ int read_path(struct reader *reader, UNUSED const struct setting *setting, const
     char *full = *path == '/' ? xstrdup(path) : xasprintf("%s/%s", reader->folder, path);
     for (size_t length = strlen(full); length > 1 && full[length - 1] == '/'; length--)
         full[length - 1] = '\0';
-    return store(field, full);
+    return store_text(field, full);
 }
 
 static bool is_digits(const char *text) {
@@ -169,9 +170,9 @@ int read_address(struct reader *reader, UNUSED const struct setting *setting,
     static const char localhost[] = "localhost:";
     if (expect_text(reader, node) < 0)
         return -1;
-    store(field, strncasecmp(node->text, localhost, strlen(localhost)) == 0
-                     ? xasprintf("127.0.0.1:%s", node->text + strlen(localhost))
-                     : xstrdup(node->text));
+    store_text(field, strncasecmp(node->text, localhost, strlen(localhost)) == 0
+                          ? xasprintf("127.0.0.1:%s", node->text + strlen(localhost))
+                          : xstrdup(node->text));
     if (is_address(*(char **)field))
         return 0;
     return node_fail(node, reader->err,
@@ -184,7 +185,7 @@ int read_address_or_off(struct reader *reader, const struct setting *setting,
                         const struct node *node, void *field) {
     /* A tool that follows YAML 1.1 rewrites `off` as `false`. */
     if (node_is_word(node, "off") || node_is_word(node, "false"))
-        return store(field, NULL);
+        return store_text(field, NULL);
     return read_address(reader, setting, node, field);
 }
 
@@ -197,18 +198,23 @@ int read_redis_url(struct reader *reader, UNUSED const struct setting *setting,
     if (redis_address_parse(&address, node->text, &fault) < 0)
         return node_fail(node, reader->err, "%s", fault.message);
     redis_address_done(&address);
-    return store(field, xstrdup(node->text));
+    return store_text(field, xstrdup(node->text));
+}
+
+int read_each(struct reader *reader, const struct setting *setting, const struct node *node,
+              setting_reader *read, struct strings *list) {
+    for (const struct node *item = first_item(node); item; item = next_item(item)) {
+        char *text = NULL;
+        if (read(reader, setting, item, (void *)&text) < 0)
+            return -1;
+        strings_push(list, text);
+    }
+    return 0;
 }
 
 int read_names(struct reader *reader, const struct setting *setting, const struct node *node,
                void *field) {
-    for (const struct node *item = first_item(node); item; item = next_item(item)) {
-        char *name = NULL;
-        if (read_name(reader, setting, item, (void *)&name) < 0)
-            return -1;
-        strings_push(field, name);
-    }
-    return 0;
+    return read_each(reader, setting, node, read_name, field);
 }
 
 int read_excludes(struct reader *reader, UNUSED const struct setting *setting,
@@ -219,7 +225,7 @@ int read_excludes(struct reader *reader, UNUSED const struct setting *setting,
         if (expect_text(reader, item) < 0)
             return -1;
         if (exclude_check(item->text, reader->err) < 0)
-            return node_fail(item, reader->err, "%s", reader->err->message);
+            return locate_error(reader, item);
         strings_push(field, xstrdup(item->text));
     }
     return 0;
