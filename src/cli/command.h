@@ -26,6 +26,12 @@ enum option_id {
     OPTION_KEEP,
     OPTION_EXCLUDE,
     OPTION_RETAIN,
+    OPTION_ALLOW,
+    OPTION_NO_EGRESS,
+    OPTION_CREDENTIAL,
+    OPTION_NO_CREDENTIALS,
+    OPTION_SECRET,
+    OPTION_TENANT,
     OPTION_CWD,
     OPTION_TIMEOUT,
     OPTION_NO_STDIN,
@@ -35,6 +41,15 @@ enum option_id {
     OPTION_SESSION,
     OPTION_AFTER,
     OPTION_FOLLOW,
+    OPTION_TEMPLATES,
+    OPTION_ALL_TEMPLATES,
+    OPTION_MAX_SESSIONS,
+    OPTION_MAX_STORAGE,
+    OPTION_MAX_RATE,
+    OPTION_ROLE,
+    OPTION_NAME,
+    OPTION_GLOBAL,
+    OPTION_ALL,
     OPTION_QUIET,
     OPTION_JSON,
     OPTION_HELP,
@@ -44,7 +59,7 @@ enum option_id {
 
 struct invocation {
     /* As the API takes it; NULL if not given. A flag is true, KEY=VALUE pairs are an object, and
-     * patterns are an array. */
+     * other repeatable options an array. */
     json_t *options[OPTION_COUNT];
     char **operands; /* NULL-terminated */
     int operand_count;
@@ -54,7 +69,7 @@ struct invocation {
 typedef int command_handler(const struct invocation *call, struct wb_error *err);
 
 struct command {
-    const char *name;
+    const char *name; /* one word, or two */
     command_handler *handle;
     const char *usage; /* its operands */
     int min_operands, max_operands;
@@ -66,7 +81,8 @@ struct command {
 };
 
 /* commands.c */
-const struct command *command_find(const char *name, struct wb_error *err);
+/* The command that the NULL-terminated `words` start with. */
+const struct command *command_find(char *const *words, struct wb_error *err);
 void command_print_help(const struct command *command); /* NULL: the list of all */
 
 /* options.c. argv[0] is the command's name. `call` starts zeroed, and needs `done` either way. */
@@ -90,7 +106,12 @@ command_handler cli_run, cli_exec;     /* run.c */
 command_handler cli_cp;                /* copy.c */
 command_handler cli_events, cli_pools; /* status.c */
 
+command_handler cli_tenants, cli_tenants_show, cli_tenants_set, cli_tenants_rm, cli_tenants_tokens,
+    cli_tenants_issue, cli_tenants_revoke; /* tenants.c */
+
 /* The fields of a claim that the options ask for. A fork takes some of the same. */
 json_t *cli_claim_request(const struct invocation *call);
 /* Prints the id of a new session, command or checkpoint, or all of it with --json. Returns 0. */
 int cli_print_made(const struct invocation *call, const json_t *made);
+/* Prints a list as --json or --quiet asks. False if neither was given, and a table is due. */
+bool cli_print_plain(const struct invocation *call, const char *name, json_t *rows);

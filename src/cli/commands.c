@@ -1,5 +1,6 @@
 /* The table of commands, and the help that is printed from it. */
 #include <stdio.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -8,14 +9,20 @@
 
 #define TAKES(name) OPTION_BIT(OPTION_##name)
 #define TAKES_CAPS (TAKES(SUSPEND_AFTER) - TAKES(CAPS))
-#define TAKES_POLICY (TAKES(CWD) - TAKES(SUSPEND_AFTER))
+#define TAKES_POLICY (TAKES(ALLOW) - TAKES(SUSPEND_AFTER))
+#define TAKES_GATES (TAKES(TENANT) - TAKES(ALLOW))
+#define TAKES_QUOTAS (TAKES(ROLE) - TAKES(TEMPLATES))
 #define TAKES_CLAIM                                                                                \
-    (TAKES(TEMPLATE) | TAKES(PROVIDER) | TAKES(ENV) | TAKES(LABEL) | TAKES(WAIT) | TAKES_CAPS)
+    (TAKES(TEMPLATE) | TAKES(PROVIDER) | TAKES(ENV) | TAKES(LABEL) | TAKES(WAIT) | TAKES_CAPS |    \
+     TAKES_GATES | TAKES(TENANT))
 #define TAKES_PROGRAM (TAKES(CWD) | TAKES(TIMEOUT) | TAKES(NO_STDIN))
 #define STATUS_HELP                                                                                \
     "Input, output and signals are passed on. The status is the program's own, 128 + N\n"          \
     "after signal N, 124 after a timeout, and 125 if warmbox itself failed."
 #define ON_MANY .usage = "[ID...]", .max_operands = INT_MAX, .options = TAKES(LABEL) | TAKES(JSON)
+#define ON_TENANT .usage = "TENANT", .min_operands = 1, .max_operands = 1
+#define ON_TOKENS .usage = "{TENANT | --global}", .max_operands = 1
+#define LIST_TENANTS .handle = cli_tenants, .options = TAKES(QUIET) | TAKES(JSON)
 #define FROM_CHECKPOINT .usage = "ID [CHECKPOINT]", .min_operands = 1, .max_operands = 2
 
 static command_handler cli_help;
@@ -41,7 +48,7 @@ static const struct command commands[] = {
       .details = "One side is ID:PATH, and the other a local path, or - for standard input or output.\n"
                  "A target that is a folder gets the source inside it. FOLDER/. is a folder's contents." },
     { .name = "ls", .handle = cli_ls,
-      .options = TAKES(LABEL) | TAKES(STATE) | TAKES(QUIET) | TAKES(JSON),
+      .options = TAKES(LABEL) | TAKES(STATE) | TAKES(TENANT) | TAKES(QUIET) | TAKES(JSON),
       .summary = "List sessions" },
     { .name = "show", .handle = cli_show, .usage = "ID", .min_operands = 1, .max_operands = 1,
       .options = TAKES(JSON),
@@ -67,17 +74,40 @@ static const struct command commands[] = {
       .details = "CHECKPOINT is an id or a name; without it, the one that the session stands on.\n"
                  "Processes and unsaved changes are lost. Later checkpoints stay." },
     { .name = "fork", .handle = cli_fork, FROM_CHECKPOINT,
-      .options = TAKES(ENV) | TAKES(LABEL) | TAKES(WAIT) | TAKES(EXPIRES_IN) | TAKES(JSON),
+      .options = TAKES(ENV) | TAKES(LABEL) | TAKES(SECRET) | TAKES(WAIT) | TAKES(EXPIRES_IN) |
+                 TAKES(JSON),
       .summary = "Create a session with another's files, and print its id",
       .details = "CHECKPOINT is an id or a name; without it, the files as they are now.\n"
-                 "Variables add to the source's, and labels replace them." },
+                 "Variables add to the source's, and labels and secrets replace them." },
     { .name = "rm", .handle = cli_rm, ON_MANY,
       .summary = "Delete sessions, by id or by label" },
     { .name = "events", .handle = cli_events,
-      .options = TAKES(SESSION) | TAKES(AFTER) | TAKES(FOLLOW) | TAKES(JSON),
+      .options = TAKES(SESSION) | TAKES(TENANT) | TAKES(AFTER) | TAKES(FOLLOW) | TAKES(JSON),
       .summary = "Print events, oldest first" },
     { .name = "pools", .handle = cli_pools, .options = TAKES(JSON),
       .summary = "Show the pools of ready sandboxes" },
+    { .name = "tenants", LIST_TENANTS,
+      .summary = "List tenants, with their use and quotas" },
+    { .name = "tenants list", LIST_TENANTS,
+      .summary = "The same as `tenants`" },
+    { .name = "tenants show", .handle = cli_tenants_show, ON_TENANT, .options = TAKES(JSON),
+      .summary = "Show a tenant" },
+    { .name = "tenants set", .handle = cli_tenants_set, ON_TENANT,
+      .options = TAKES_QUOTAS | TAKES(JSON),
+      .summary = "Create a tenant, or change its templates and quotas",
+      .details = "What no option gives stays as it is. A new tenant has all templates and no quota." },
+    { .name = "tenants rm", .handle = cli_tenants_rm, ON_TENANT,
+      .summary = "Delete a tenant, with its sessions, checkpoints, events and tokens" },
+    { .name = "tenants tokens", .handle = cli_tenants_tokens, ON_TOKENS,
+      .options = TAKES(GLOBAL) | TAKES(QUIET) | TAKES(JSON),
+      .summary = "List the tokens that were issued" },
+    { .name = "tenants issue", .handle = cli_tenants_issue, ON_TOKENS,
+      .options = TAKES(ROLE) | TAKES(NAME) | TAKES(GLOBAL) | TAKES(JSON),
+      .summary = "Issue a token and print it, this once" },
+    { .name = "tenants revoke", .handle = cli_tenants_revoke,
+      .usage = "{TENANT | --global} {TOKEN_ID | --all}", .min_operands = 1, .max_operands = 2,
+      .options = TAKES(GLOBAL) | TAKES(ALL),
+      .summary = "Revoke a token, or all of a tenant's" },
     { .name = "serve", .handle = cli_serve, .options = TAKES(CONFIG),
       .summary = "Run the daemon",
       .details = "SIGHUP reloads the settings. SIGTERM stops it, and leaves sessions for the next one." },
@@ -88,18 +118,27 @@ static const struct command commands[] = {
       .summary = "Validate a settings file" },
     { .name = "purge", .handle = cli_purge, .options = TAKES(CONFIG),
       .summary = "End every session and sandbox of a stopped daemon" },
-    { .name = "help", .handle = cli_help, .usage = "[COMMAND | settings]", .max_operands = 1,
+    { .name = "help", .handle = cli_help, .usage = "[COMMAND | settings]", .max_operands = 2,
       .summary = "Describe a command, or list the settings" },
 };
 /* clang-format on */
 
-const struct command *command_find(const char *name, struct wb_error *err) {
-    const char *names[COUNT_OF(commands) + 3] = { "--help", "--version" };
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+static const struct command *command_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (text_equal(commands[i].name, name))
             return &commands[i];
+    return NULL;
+}
+
+const struct command *command_find(char *const *words, struct wb_error *err) {
+    bool has_two = text_equal(words[0], "tenants") && words[1] && *words[1] != '-';
+    AUTO_FREE char *name = has_two ? xasprintf("%s %s", words[0], words[1]) : xstrdup(words[0]);
+    const struct command *command = strchr(words[0], ' ') ? NULL : command_named(name);
+    if (command)
+        return command;
+    const char *names[COUNT_OF(commands) + 3] = { "--help", "--version" };
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
         names[i + 2] = commands[i].name;
-    }
     const char *nearest = text_nearest(name, names);
     if (text_resembles(name, nearest))
         wb_fail(err, WB_INVALID, "unknown command \"%.60s\"; did you mean \"%s\"?", name, nearest);
@@ -109,10 +148,15 @@ const struct command *command_find(const char *name, struct wb_error *err) {
     return NULL;
 }
 
+static void print_commands(const char *prefix) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_starts(commands[i].name, prefix))
+            printf("  %-16s%s\n", commands[i].name, commands[i].summary);
+}
+
 static void print_overview(void) {
     puts("Usage: warmbox COMMAND [OPTION...]\n\nWarm, capped sandboxes for agents.\n\nCommands:");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-14s%s\n", commands[i].name, commands[i].summary);
+    print_commands("");
     puts("\nClients find the daemon through WARMBOX_URL and WARMBOX_TOKEN, or the default state\n"
          "folder. `warmbox COMMAND --help` lists a command's options, and `warmbox --version`\n"
          "prints the version.");
@@ -128,6 +172,10 @@ void command_print_help(const struct command *command) {
            command->usage ? command->usage : "", command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
+    if (command->handle == cli_tenants) {
+        puts("\nCommands:");
+        print_commands("tenants ");
+    }
     puts("\nOptions:");
     options_print_help(command->options | TAKES(HELP));
 }
@@ -140,7 +188,7 @@ static int cli_help(const struct invocation *call, struct wb_error *err) {
         fputs(table.data, stdout);
         return 0;
     }
-    const struct command *command = topic ? command_find(topic, err) : NULL;
+    const struct command *command = topic ? command_find(call->operands, err) : NULL;
     if (topic && !command)
         return -1;
     command_print_help(command);

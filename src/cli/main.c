@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -46,10 +47,12 @@ int main(int argc, char **argv) {
     }
     struct wb_error err;
     bool asks_for_help = text_equal(argv[1], "--help") || text_equal(argv[1], "-h");
-    const struct command *command = command_find(asks_for_help ? "help" : argv[1], &err);
+    const struct command *command =
+        command_find(asks_for_help ? (char *[]){ "help", NULL } : argv + 1, &err);
     if (!command) {
         print_complaint("%s", err.message);
         return EXIT_USAGE;
     }
-    return invoke(command, argc - 1, argv + 1);
+    int words = strchr(command->name, ' ') ? 2 : 1;
+    return invoke(command, argc - words, argv + words);
 }

@@ -10,16 +10,20 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/secret_option.h"
 
 enum option_kind {
     KIND_FLAG,
     KIND_TEXT,
     KIND_PATH,
     KIND_PAIR,
+    KIND_SECRET,
+    KIND_LIST,
     KIND_PATTERN,
     KIND_DURATION,
     KIND_IDLE,
     KIND_KEEP,
+    KIND_QUOTA,
     KIND_CAP
 };
 
@@ -53,6 +57,12 @@ static const struct option_info {
     [OPTION_KEEP]       = { "keep",       0,   KIND_KEEP,     "COUNT",      "How many unnamed checkpoints are kept" },
     [OPTION_EXCLUDE]    = { "exclude",    0,   KIND_PATTERN,  "PATTERN",    "What is not saved; repeatable" },
     [OPTION_RETAIN]     = { "retain",     0,   KIND_DURATION, "DURATION",   "How long its files outlast its end" },
+    [OPTION_ALLOW]      = { "allow",      0,   KIND_LIST,     "HOST",       "Only this of the template's hosts; repeatable" },
+    [OPTION_NO_EGRESS]  = { "no-egress",  0,   KIND_FLAG,     NULL,         "None of the template's hosts" },
+    [OPTION_CREDENTIAL] = { "credential", 0,   KIND_LIST,     "NAME",       "Only this of the template's credentials; repeatable" },
+    [OPTION_NO_CREDENTIALS] = { "no-credentials", 0, KIND_FLAG, NULL,       "None of the template's credentials" },
+    [OPTION_SECRET]     = { "secret",     0,   KIND_SECRET,   "NAME[=SOURCE]", "From env:VARIABLE, file:PATH or $WARMBOX_SECRET_NAME" },
+    [OPTION_TENANT]     = { "tenant",     0,   KIND_TEXT,     "TENANT",     "For this tenant" },
     [OPTION_CWD]        = { "cwd",        0,   KIND_TEXT,     "FOLDER",     "Start here instead of in /workspace" },
     [OPTION_TIMEOUT]    = { "timeout",    0,   KIND_DURATION, "DURATION",   "Kill the program after this long" },
     [OPTION_NO_STDIN]   = { "no-stdin",   'n', KIND_FLAG,     NULL,         "Do not read standard input" },
@@ -62,10 +72,26 @@ static const struct option_info {
     [OPTION_SESSION]    = { "session",    0,   KIND_TEXT,     "ID",         "Only this session's" },
     [OPTION_AFTER]      = { "after",      0,   KIND_TEXT,     "EVENT",      "Start after this event's id, or `now`" },
     [OPTION_FOLLOW]     = { "follow",     'f', KIND_FLAG,     NULL,         "Keep printing new ones" },
+    [OPTION_TEMPLATES]     = { "template",      0, KIND_LIST,  "NAME",      "A template that it may use; repeatable" },
+    [OPTION_ALL_TEMPLATES] = { "all-templates", 0, KIND_FLAG,  NULL,        "Let it use every template" },
+    [OPTION_MAX_SESSIONS]  = { "max-sessions",  0, KIND_QUOTA, "COUNT",     "Sessions that hold a sandbox, or `unlimited`" },
+    [OPTION_MAX_STORAGE]   = { "max-storage",   0, KIND_QUOTA, "SIZE",      "Room for checkpoints, or `unlimited`" },
+    [OPTION_MAX_RATE]      = { "max-rate",      0, KIND_QUOTA, "COUNT",     "Requests a second, or `unlimited`" },
+    [OPTION_ROLE]       = { "role",       0,   KIND_TEXT,     "ROLE",       "member (the default), or viewer, which only reads" },
+    [OPTION_NAME]       = { "name",       0,   KIND_TEXT,     "TEXT",       "What the token is for" },
+    [OPTION_GLOBAL]     = { "global",     0,   KIND_FLAG,     NULL,         "The viewers of everything, in place of a tenant" },
+    [OPTION_ALL]        = { "all",        0,   KIND_FLAG,     NULL,         "Every token that was issued to the tenant" },
     [OPTION_QUIET]      = { "quiet",      'q', KIND_FLAG,     NULL,         "Print only ids" },
     [OPTION_JSON]       = { "json",       0,   KIND_FLAG,     NULL,         "Print JSON" },
     [OPTION_HELP]       = { "help",       'h', KIND_FLAG,     NULL,         "Print this text" },
     /* clang-format on */
+};
+
+static const enum option_id opposites[][2] = {
+    { OPTION_ALLOW, OPTION_NO_EGRESS },
+    { OPTION_CREDENTIAL, OPTION_NO_CREDENTIALS },
+    { OPTION_TEMPLATES, OPTION_ALL_TEMPLATES },
+    { OPTION_GLOBAL, OPTION_ALL },
 };
 
 /* One command's options, in getopt's terms. */
@@ -123,6 +149,15 @@ static int read_quantity(json_t **value, enum wb_unit unit, uint64_t min, uint64
     return 0;
 }
 
+/* Its range is the daemon's to check. */
+static int read_quota(json_t **value, enum wb_unit unit, const char *text, struct wb_error *err) {
+    if (strcasecmp(text, "unlimited") == 0)
+        *value = json_null();
+    else if (read_quantity(value, unit, 0, INT64_MAX, text, err) < 0)
+        return wb_fail(err, WB_INVALID, "%s; for no quota, write unlimited", err->message);
+    return 0;
+}
+
 static int read_pair(json_t **pairs, const char *text, struct wb_error *err) {
     const char *equals = strchr(text, '=');
     if (!equals || equals == text)
@@ -137,12 +172,10 @@ static int read_pair(json_t **pairs, const char *text, struct wb_error *err) {
     return 0;
 }
 
-static int read_pattern(json_t **patterns, const char *text, struct wb_error *err) {
-    if (exclude_check(text, err) < 0)
-        return -1;
-    if (!*patterns)
-        *patterns = json_array();
-    if (json_array_append_new(*patterns, json_string(text)) < 0)
+static int read_item(json_t **list, const char *text, struct wb_error *err) {
+    if (!*list)
+        *list = json_array();
+    if (json_array_append_new(*list, json_string(text)) < 0)
         return wb_fail(err, WB_INVALID, "not UTF-8 text");
     return 0;
 }
@@ -151,8 +184,12 @@ static int read_value(json_t **value, enum option_id id, const char *text, struc
     enum option_kind kind = infos[id].kind;
     if (kind == KIND_PAIR)
         return read_pair(value, text, err);
-    if (kind == KIND_PATTERN)
-        return read_pattern(value, text, err);
+    if (kind == KIND_SECRET)
+        return secret_option_read(value, text, err);
+    if (kind == KIND_PATTERN && exclude_check(text, err) < 0)
+        return -1;
+    if (kind == KIND_PATTERN || kind == KIND_LIST)
+        return read_item(value, text, err);
     if (*value && kind != KIND_FLAG)
         return wb_fail(err, WB_INVALID, "given twice");
     if (kind == KIND_DURATION)
@@ -161,6 +198,9 @@ static int read_value(json_t **value, enum option_id id, const char *text, struc
         return read_quantity(value, WB_UNIT_MS, WB_MIN_IDLE_MS, WB_MAX_IDLE_MS, text, err);
     if (kind == KIND_KEEP)
         return read_quantity(value, WB_UNIT_COUNT, 1, WB_MAX_KEEP, text, err);
+    if (kind == KIND_QUOTA)
+        return read_quota(value, id == OPTION_MAX_STORAGE ? WB_UNIT_BYTES : WB_UNIT_COUNT, text,
+                          err);
     if (kind == KIND_CAP) {
         const struct wb_cap_info *cap = &wb_caps[id - OPTION_CAPS];
         return read_quantity(value, cap->unit, cap->min, cap->max, text, err);
@@ -198,6 +238,14 @@ static int read_option(struct invocation *call, const struct syntax *syntax, int
     return 0;
 }
 
+static int check_opposites(const struct invocation *call, struct wb_error *err) {
+    for (size_t i = 0; i < COUNT_OF(opposites); i++)
+        if (call->options[opposites[i][0]] && call->options[opposites[i][1]])
+            return wb_fail(err, WB_INVALID, "--%s cannot be used with --%s",
+                           infos[opposites[i][0]].name, infos[opposites[i][1]].name);
+    return 0;
+}
+
 static int check_operands(const struct invocation *call, const struct command *command,
                           struct wb_error *err) {
     if (call->operand_count < command->min_operands)
@@ -227,7 +275,9 @@ int invocation_parse(struct invocation *call, const struct command *command, int
     }
     while (optind < argc)
         call->operands[call->operand_count++] = argv[optind++];
-    return call->options[OPTION_HELP] ? 0 : check_operands(call, command, err);
+    if (call->options[OPTION_HELP])
+        return 0;
+    return check_opposites(call, err) < 0 ? -1 : check_operands(call, command, err);
 }
 
 void invocation_done(struct invocation *call) {

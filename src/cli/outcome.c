@@ -20,6 +20,15 @@ static void report_caps(const json_t *caps) {
         print_complaint("the command ran into the sandbox's cap on %s", names.data);
 }
 
+/* Many tools show only the 403, and not the reason that came with it. */
+static void report_denials(const json_t *messages) {
+    for (size_t i = 0; i < json_array_size(messages); i++) {
+        const char *message = json_string_value(json_array_get(messages, i));
+        if (message)
+            print_complaint("%s", message);
+    }
+}
+
 static int exit_status(const json_t *exec) {
     const json_t *code = json_object_get(exec, "exit_code");
     const json_t *signal_number = json_object_get(exec, "signal");
@@ -43,6 +52,7 @@ void outcome_warn_unsaved(struct http_client *client, const char *session, const
 
 int outcome_report(const json_t *exec) {
     const char *status = remote_text(exec, "status"), *end_reason = remote_text(exec, "end_reason");
+    report_denials(json_object_get(exec, "egress_denied"));
     if (text_equal(status, "timeout")) {
         print_complaint("the command was killed at its timeout");
         return EXIT_TIMEOUT;

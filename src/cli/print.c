@@ -51,7 +51,9 @@ static void print_members(struct buffer *out, json_t *value) {
     size_t index;
     json_array_foreach(value, index, member) {
         buffer_puts(out, index ? "," : "");
+        buffer_puts(out, json_is_object(member) ? "{" : "");
         print_value(out, member);
+        buffer_puts(out, json_is_object(member) ? "}" : "");
     }
 }
 

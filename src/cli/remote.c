@@ -150,18 +150,46 @@ int remote_tell(struct http_client *client, const char *method, const char *path
     return reply ? 0 : -1;
 }
 
-json_t *remote_ask(const char *method, const char *session, const char *route, const json_t *body,
-                   struct wb_error *err) {
+json_t *remote_list(struct http_client *client, const char *path, const char *field,
+                    struct wb_error *err) {
+    json_auto_t *items = json_array();
+    json_auto_t *cursor = NULL;
+    do {
+        AUTO_BUFFER struct buffer query = { 0 };
+        buffer_puts(&query, path);
+        remote_add_query(&query, "limit", "1000");
+        remote_add_query(&query, "cursor", json_string_value(cursor));
+        json_auto_t *page = remote_call(client, "GET", query.data, NULL, REMOTE_PROMPT_MS, err);
+        if (!page)
+            return NULL;
+        json_array_extend(items, json_object_get(page, field));
+        json_decref(cursor);
+        cursor = json_incref(json_object_get(page, "next_cursor"));
+    } while (json_is_string(cursor));
+    return json_incref(items);
+}
+
+json_t *remote_once(const char *method, const char *path, const json_t *body,
+                    struct wb_error *err) {
     AUTO_CLIENT struct http_client *client = remote_find(err);
-    AUTO_FREE char *path = remote_session_path(session, route);
     long timeout_ms = text_equal(method, "GET") ? REMOTE_PROMPT_MS : REMOTE_PATIENT;
     return client ? remote_call(client, method, path, body, timeout_ms, err) : NULL;
 }
 
-char *remote_session_path(const char *id, const char *rest) {
+json_t *remote_ask(const char *method, const char *session, const char *route, const json_t *body,
+                   struct wb_error *err) {
+    AUTO_FREE char *path = remote_session_path(session, route);
+    return remote_once(method, path, body, err);
+}
+
+char *remote_path(const char *collection, const char *id, const char *rest) {
     AUTO_BUFFER struct buffer escaped = { 0 };
     http_client_escape(&escaped, id);
-    return xasprintf("/v1/sessions/%s%s", buffer_text(&escaped), rest);
+    return xasprintf("%s/%s%s", collection, buffer_text(&escaped), rest);
+}
+
+char *remote_session_path(const char *id, const char *rest) {
+    return remote_path("/v1/sessions", id, rest);
 }
 
 void remote_add_query(struct buffer *path, const char *name, const char *value) {

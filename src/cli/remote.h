@@ -20,11 +20,17 @@ json_t *remote_call(struct http_client *client, const char *method, const char *
 /* A prompt call whose reply does not matter. */
 int remote_tell(struct http_client *client, const char *method, const char *path,
                 const json_t *body, struct wb_error *err);
-/* For a command that makes one call, to `route` under a session. Only a GET has to be prompt. */
+/* The array `field` of every page, joined. */
+json_t *remote_list(struct http_client *client, const char *path, const char *field,
+                    struct wb_error *err);
+/* Finds the daemon for one call. Only a GET has to be prompt. */
+json_t *remote_once(const char *method, const char *path, const json_t *body, struct wb_error *err);
+/* The same, to `route` under a session. */
 json_t *remote_ask(const char *method, const char *session, const char *route, const json_t *body,
                    struct wb_error *err);
 
-/* "/v1/sessions/ID" and `rest`. The caller frees it. */
+/* "COLLECTION/ID" and `rest`. The caller frees it. */
+char *remote_path(const char *collection, const char *id, const char *rest);
 char *remote_session_path(const char *id, const char *rest);
 /* Appends a query parameter, unless `value` is NULL. */
 void remote_add_query(struct buffer *path, const char *name, const char *value);

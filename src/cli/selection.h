@@ -1,4 +1,4 @@
-/* selection.h: the sessions that --label and --state select. */
+/* selection.h: the sessions that --label, --state and --tenant select. */
 #pragma once
 
 #include "cli/command.h"

@@ -1,10 +1,12 @@
 /* The commands create, ls and show. */
 #include <stdio.h>
 
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/print.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
+#include "tenants/tenants.h"
 
 /* Makes the section only if the option was given. */
 static void copy_into(const struct invocation *call, enum option_id id, json_t *request,
@@ -12,6 +14,16 @@ static void copy_into(const struct invocation *call, enum option_id id, json_t *
     if (call->options[id] && !json_object_get(request, section))
         json_object_set_new(request, section, json_object());
     invocation_copy(call, id, json_object_get(request, section), field);
+}
+
+static void copy_gates(const struct invocation *call, json_t *request) {
+    invocation_copy(call, OPTION_ALLOW, request, "egress");
+    invocation_copy(call, OPTION_CREDENTIAL, request, "credentials");
+    invocation_copy(call, OPTION_SECRET, request, "secrets");
+    if (call->options[OPTION_NO_EGRESS])
+        json_object_set_new(request, "egress", json_array());
+    if (call->options[OPTION_NO_CREDENTIALS])
+        json_object_set_new(request, "credentials", json_array());
 }
 
 json_t *cli_claim_request(const struct invocation *call) {
@@ -22,6 +34,8 @@ json_t *cli_claim_request(const struct invocation *call) {
     invocation_copy(call, OPTION_LABEL, request, "labels");
     invocation_copy(call, OPTION_WAIT, request, "wait");
     invocation_copy(call, OPTION_EXPIRES_IN, request, "expires_in");
+    invocation_copy(call, OPTION_TENANT, request, "tenant");
+    copy_gates(call, request);
     for (unsigned cap = 0; cap < WB_CAP_COUNT; cap++)
         copy_into(call, OPTION_CAPS + cap, request, "limits", wb_caps[cap].name);
     copy_into(call, OPTION_SUSPEND_AFTER, request, "idle", "suspend");
@@ -41,6 +55,17 @@ int cli_print_made(const struct invocation *call, const json_t *made) {
     return 0;
 }
 
+bool cli_print_plain(const struct invocation *call, const char *name, json_t *rows) {
+    if (call->options[OPTION_JSON]) {
+        json_auto_t *reply = json_pack("{sO}", name, rows);
+        print_json(reply);
+    } else if (call->options[OPTION_QUIET]) {
+        for (size_t i = 0; i < json_array_size(rows); i++)
+            print_line(json_object_get(json_array_get(rows, i), "id"));
+    }
+    return call->options[OPTION_JSON] || call->options[OPTION_QUIET];
+}
+
 int cli_create(const struct invocation *call, struct wb_error *err) {
     AUTO_CLIENT struct http_client *client = remote_find(err);
     if (!client)
@@ -51,19 +76,26 @@ int cli_create(const struct invocation *call, struct wb_error *err) {
     return session ? cli_print_made(call, session) : -1;
 }
 
-static bool any_has(const json_t *sessions, const char *field) {
+static bool any_differs(const json_t *sessions, const char *field, const char *usual) {
     for (size_t i = 0; i < json_array_size(sessions); i++)
-        if (*remote_text(json_array_get(sessions, i), field))
+        if (!text_equal(remote_text(json_array_get(sessions, i), field), usual))
             return true;
     return false;
 }
 
 static void print_sessions(const json_t *sessions) {
-    bool ended = any_has(sessions, "end_reason");
-    print_table(sessions,
-                PRINT_FIELDS("id", "state", ended ? "end_reason" : "generation", "template",
-                             "provider", "created_at", ended ? "retained_until" : "expires_at",
-                             "labels", any_has(sessions, "save_error") ? "save_error" : NULL));
+    bool ended = any_differs(sessions, "end_reason", "");
+    const char *fields[11] = {
+        "id",       "state",      ended ? "end_reason" : "generation",    "template",
+        "provider", "created_at", ended ? "retained_until" : "expires_at"
+    };
+    size_t count = 7;
+    if (any_differs(sessions, "tenant", DEFAULT_TENANT))
+        fields[count++] = "tenant";
+    fields[count++] = "labels";
+    if (any_differs(sessions, "save_error", ""))
+        fields[count] = "save_error";
+    print_table(sessions, fields);
 }
 
 int cli_ls(const struct invocation *call, struct wb_error *err) {
@@ -71,15 +103,8 @@ int cli_ls(const struct invocation *call, struct wb_error *err) {
     json_auto_t *sessions = client ? selection_fetch(client, call, err) : NULL;
     if (!sessions)
         return -1;
-    if (call->options[OPTION_JSON]) {
-        json_auto_t *reply = json_pack("{sO}", "sessions", sessions);
-        print_json(reply);
-    } else if (call->options[OPTION_QUIET]) {
-        for (size_t i = 0; i < json_array_size(sessions); i++)
-            print_line(json_object_get(json_array_get(sessions, i), "id"));
-    } else {
+    if (!cli_print_plain(call, "sessions", sessions))
         print_sessions(sessions);
-    }
     return 0;
 }
 

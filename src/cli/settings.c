@@ -36,6 +36,12 @@ static json_t *summarize_policy(const struct wb_policy *policy) {
                      "exclude", list_of(&policy->exclude));
 }
 
+static json_t *summarize_gates(const struct template_config *template) {
+    return json_pack("{so so so so}", "read", list_of(&template->read), "write",
+                     list_of(&template->write), "egress", allowlist_json(&template->egress),
+                     "credentials", list_of(&template->credentials));
+}
+
 static json_t *summarize(const struct template_config *template) {
     enum { DIGEST_SHOWN = 19 };
     json_t *limits = json_object();
@@ -43,10 +49,10 @@ static json_t *summarize(const struct template_config *template) {
         struct unit_text amount = unit_format(wb_caps[cap].unit, template->limits.of[cap]);
         json_object_set_new(limits, wb_caps[cap].name, json_string(amount.text));
     }
-    return json_pack("{ss so sI ss# so so}", "template", template->name, "providers",
+    return json_pack("{ss so sI ss# so so so}", "template", template->name, "providers",
                      list_of(&template->providers), "pool", (json_int_t) template->pool_min,
                      "digest", template->digest, DIGEST_SHOWN, "limits", limits, "policy",
-                     summarize_policy(&template->policy));
+                     summarize_policy(&template->policy), "gates", summarize_gates(template));
 }
 
 int cli_check_config(const struct invocation *call, struct wb_error *err) {
@@ -59,7 +65,8 @@ int cli_check_config(const struct invocation *call, struct wb_error *err) {
     for (size_t i = 0; i < config->template_count; i++)
         json_array_append_new(rows, summarize(&config->templates[i]));
     printf("ok: the settings are valid; the API would listen on %s\n", config->listen);
-    print_table(rows, PRINT_FIELDS("template", "providers", "pool", "digest", "limits", "policy"));
+    print_table(
+        rows, PRINT_FIELDS("template", "providers", "pool", "digest", "limits", "policy", "gates"));
     config_free(config);
     return 0;
 }

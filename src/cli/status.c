@@ -2,10 +2,12 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/feed.h"
 #include "cli/print.h"
 #include "cli/remote.h"
+#include "tenants/tenants.h"
 
 int cli_pools(const struct invocation *call, struct wb_error *err) {
     AUTO_CLIENT struct http_client *client = remote_find(err);
@@ -40,13 +42,16 @@ static void print_event(const struct invocation *call, json_t *event) {
         printf("%-*s  ", columns[i].width, buffer_text(&cell));
         json_object_del(rest, columns[i].field);
     }
-    json_object_del(rest, "tenant");
+    const char *tenant = remote_text(event, "tenant");
+    if (!*tenant || text_equal(tenant, DEFAULT_TENANT))
+        json_object_del(rest, "tenant");
     print_line(rest);
 }
 
 static void events_path(struct buffer *path, const struct invocation *call, const char *after) {
     buffer_puts(path, "/v1/events");
     remote_add_query(path, "session", invocation_text(call, OPTION_SESSION));
+    remote_add_query(path, "tenant", invocation_text(call, OPTION_TENANT));
     remote_add_query(path, "after", after);
 }
 
