@@ -110,6 +110,18 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .labels = { "template", "provider" },
         .help = "Saves that failed.",
     },
+    [WB_METRIC_EGRESS_REQUESTS] = {
+        .name = "warmbox_egress_requests_total",
+        .type = METRIC_COUNTER,
+        .labels = { "decision" },
+        .help = "Tunnels and requests at the proxy, by decision: allowed, denied or failed.",
+    },
+    [WB_METRIC_CREDENTIAL_USES] = {
+        .name = "warmbox_credential_uses_total",
+        .type = METRIC_COUNTER,
+        .labels = { "credential" },
+        .help = "Requests on which the proxy set a credential.",
+    },
     [WB_METRIC_CLAIM_SECONDS] = {
         .name = "warmbox_claim_seconds",
         .type = METRIC_HISTOGRAM,

@@ -23,6 +23,8 @@ enum wb_metric {
     WB_METRIC_CAP_HITS,           /* counter: cap */
     WB_METRIC_ORPHANS_REAPED,     /* counter: provider */
     WB_METRIC_SAVE_FAILURES,      /* counter: template, provider */
+    WB_METRIC_EGRESS_REQUESTS,    /* counter: decision */
+    WB_METRIC_CREDENTIAL_USES,    /* counter: credential */
     WB_METRIC_CLAIM_SECONDS,      /* histogram: template, provider */
     WB_METRIC_COLD_START_SECONDS, /* histogram: template, provider */
     WB_METRIC_EXEC_SECONDS,       /* histogram: template, provider */

@@ -1,7 +1,3 @@
-#include <openssl/crypto.h>
-#include <string.h>
-#include <strings.h>
-
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -15,16 +11,6 @@ struct api *api_new(uv_loop_t *loop, struct engine *engine, const char *token) {
 
 void api_free(struct api *api) {
     free(api);
-}
-
-int call_authenticate(const struct call *call, struct wb_error *err) {
-    const char *header = http_header(call->request, "Authorization");
-    if (!header || strncasecmp(header, "Bearer ", 7) != 0)
-        return wb_fail(err, WB_UNAUTHORIZED, "send the header \"Authorization: Bearer TOKEN\"");
-    const char *given = header + 7 + strspn(header + 7, " "), *token = call->api->token;
-    if (strlen(given) != strlen(token) || CRYPTO_memcmp(given, token, strlen(token)) != 0)
-        return wb_fail(err, WB_UNAUTHORIZED, "the token is not valid");
-    return 0;
 }
 
 void api_serve(struct http_request *request, void *api) {

@@ -21,7 +21,10 @@ static void hash_hex(char *out, const char *bytes, size_t size) {
 static void fingerprint(struct call *call) {
     AUTO_FREE char *canonical = json_dumps(call->json, JSON_COMPACT | JSON_SORT_KEYS);
     AUTO_FREE char *request = xasprintf("%s %s", call->key_scope, canonical);
-    hash_hex(call->key.fingerprint, request, strlen(request));
+    if (json_object_get(call->json, "secrets")) /* a plain hash would let one be guessed */
+        engine_fingerprint(call->api->engine, request, call->key.fingerprint);
+    else
+        hash_hex(call->key.fingerprint, request, strlen(request));
 }
 
 /* A parsed value takes a hundred times the room of its text, and jansson sets no limit. */
@@ -102,7 +105,9 @@ static int read_key(struct call *call) {
     if (!*key || strlen(key) > MAX_KEY_LENGTH)
         return wb_fail(&call->body_error, WB_INVALID, "an Idempotency-Key has 1 to %d characters",
                        MAX_KEY_LENGTH);
-    AUTO_FREE char *scoped = xasprintf(DEFAULT_TENANT " %s", key);
+    const char *tenant = call->caller.tenant; /* one that is made again inherits no key */
+    AUTO_FREE char *scoped = xasprintf(
+        "%s %s %s", tenant, tenants_birth(engine_tenants(call->api->engine), tenant), key);
     hash_hex(call->key.hash, scoped, strlen(scoped));
     call->key_scope = xstrdup(http_path(call->request));
     return 0;

@@ -143,7 +143,9 @@ static struct engine_op *await(struct call *call, engine_done *done, call_step *
 }
 
 void call_use_session(struct call *call, enum use use, call_step *next) {
-    call->hold.use = use;
+    /* A viewer must not make a session cost money again. */
+    call->hold.use = use == USE_TO_WATCH && call->caller.role == ROLE_VIEWER ? USE_TO_LOOK : use;
+    call->hold.token_id = call->caller.token_id;
     engine_use(call->api->engine, call->session_id, &call->hold, await(call, on_session, next));
 }
 

@@ -12,6 +12,7 @@
 #define HEARTBEAT_MS 15000
 
 struct follower;
+struct route;
 
 struct api {
     uv_loop_t *loop;
@@ -27,6 +28,7 @@ typedef void call_step(struct call *call);
 struct call {
     struct api *api;
     struct http_request *request;
+    const struct route *route; /* of its front door */
     struct caller caller;
     char session_id[SESSION_ID_SIZE], tenant_id[CONFIG_NAME_SIZE]; /* that the path names */
     char part_id[SESSION_ID_SIZE]; /* of a command, a checkpoint or a token */
@@ -67,7 +69,13 @@ void call_refuse(struct call *call, int status, const char *code, const char *me
 /* Ends a reply that was begun: whole, or visibly cut off. */
 void call_finish_stream(struct call *call, bool whole);
 
-int call_authenticate(const struct call *call, struct wb_error *err);
+/* Sets `caller`, and counts the request against its tenant's rate. */
+int call_authenticate(struct call *call, struct wb_error *err);
+bool call_sees_tenant(const struct call *call, const char *tenant);
+/* The tenant that a list is limited to, by the query or by the token; NULL for none. */
+int call_read_tenant(const struct call *call, const char **tenant, struct wb_error *err);
+/* Goes on only if `session_id` is one that the caller may know of. */
+void call_check_owner(struct call *call, call_step *next);
 void call_add_header(struct call *call, const char *name, const char *value);
 bool call_wants_events(const struct call *call);
 /* A handler that watches the request itself passes on `aborted`, and may hand the watch back. */

@@ -61,6 +61,10 @@ void session_record_done(struct session_record *record) {
     strings_done(&record->labels);
     strings_done(&record->env);
     strings_done(&record->requested_policy.values.exclude);
+    gate_request_done(&record->requested_gates);
+    strings_done(&record->secrets);
+    strings_done(&record->secret_names);
+    scope_done(&record->scope);
     strings_done(&record->restarts);
     strings_done(&record->template_env);
     strings_done(&record->policy.exclude);
@@ -90,6 +94,8 @@ static void end(struct session_record *record, enum end_reason reason, uint64_t 
                          reason != END_ORPHANED && record->generation > 0;
     record->end_reason = reason;
     record->ended_at = at;
+    strings_done(&record->secrets);
+    strings_done(&record->secret_names);
     if (worth_keeping && policy->when != WB_SAVE_NEVER && policy->retain_ms > 0)
         record->retained_until = at + policy->retain_ms;
 }

@@ -8,6 +8,7 @@
 #include <warmbox/provider.h>
 
 #include "base/strings.h"
+#include "core/grants.h"
 #include "core/terms.h"
 
 #define SESSION_ID_PREFIX "s-"
@@ -66,6 +67,8 @@ struct session_record {
     struct strings labels, env;
     struct wb_limits requested;
     struct policy_request requested_policy;
+    struct gate_request requested_gates;
+    struct strings secrets, secret_names; /* the first as "name=sealed"; both go at its end */
     struct strings restarts; /* the commands that each new generation runs, in the engine's words */
 
     /* What it got. */
@@ -74,6 +77,7 @@ struct session_record {
     struct strings template_env;
     struct wb_limits limits;
     struct wb_policy policy;
+    struct scope scope;
     bool disk_in_memory;
     bool warm;
     uint64_t generation;

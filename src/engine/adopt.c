@@ -88,6 +88,7 @@ static void rejoin(struct session *session, struct site *site) {
     session->sandbox = was_stray ? sandbox : take_up(site, &session->record.sandbox);
     session->sandbox->session = session;
     if (was_stray) {
+        gates_equip(sandbox);
         if (sandbox->attached)
             session_send_lease(session, NULL);
         return;
@@ -113,6 +114,9 @@ static int adopt(struct engine *engine, struct session_record *record, struct wb
     session->recorded_generation = session->record.generation;
     session->claimed_at_us = clock_steady_us();
     TEXT_COPY(session->witness, engine->incarnation);
+    if (session->record.state != STATE_HIBERNATED)
+        seat_take(session);
+    secrets_check_seals(session);
     session->changing++;
     if (!session->served)
         session_apply(session, EVENT_START_FAILED, "its daemon stopped first", NULL);

@@ -11,7 +11,7 @@ static void on_got(void *data, const struct store_result *result) {
     if (absent && op->repeated)
         wb_fail(&op->error, WB_ENDED, "the session that this Idempotency-Key made has ended");
     else if (absent)
-        wb_fail(&op->error, WB_NOT_FOUND, "no such session");
+        wb_fail(&op->error, WB_NOT_FOUND, NO_SUCH_SESSION);
     op_finish(op, result->records);
 }
 
@@ -64,13 +64,50 @@ static int move_deadline(struct session *session, uint64_t expires_in_ms, struct
     return 0;
 }
 
+static int check_change(const struct session *session, const struct session_change *change,
+                        struct wb_error *err) {
+    static const struct allowlist none;
+    const struct engine *engine = session->engine;
+    const struct template_config *template =
+        config_template(engine->config, session->record.template);
+    if (session_check_live(session, err) < 0 || engine_check_ready(engine, err) < 0)
+        return -1;
+    if (change->egress &&
+        allowlist_check_within(change->egress, template ? &template->egress : &none, err) < 0)
+        return wb_explain(err, "egress");
+    return change->secrets ? secrets_check(engine, &session->record, change->secrets, err) : 0;
+}
+
+static void change_gates(struct session *session, const struct session_change *change) {
+    struct gate_request *gates = &session->record.requested_gates;
+    if (change->egress) {
+        allowlist_done(&gates->egress);
+        gates->egress = allowlist_copy(change->egress);
+        gates->has_egress = true;
+    }
+    if (change->secrets)
+        secrets_replace(session->engine, &session->record, change->secrets);
+    passage_review(session->passage);
+    passage_review(session->sandbox ? session->sandbox->passage : NULL);
+}
+
+static json_t *change_event(const struct session_record *record,
+                            const struct session_change *change) {
+    json_t *changed = json_pack("[s* s* s* s*]", change->expires_in_ms ? "expires_in" : NULL,
+                                change->labels ? "labels" : NULL, change->egress ? "egress" : NULL,
+                                change->secrets ? "secrets" : NULL);
+    return event_new("session.updated", record,
+                     json_pack("{so so ss?}", "expires_at", json_time(record->expires_at),
+                               "changed", changed, "token", change->token_id));
+}
+
 void engine_update(struct engine *engine, const char *id, const struct session_change *change,
                    struct engine_op *op) {
     struct session *session = find_or_explain(engine, id, op);
     if (!session)
         return;
     struct session_record *record = &session->record;
-    if (session_check_live(session, &op->error) < 0 || engine_check_ready(engine, &op->error) < 0 ||
+    if (check_change(session, change, &op->error) < 0 ||
         (change->expires_in_ms && move_deadline(session, change->expires_in_ms, &op->error) < 0)) {
         op_finish(op, NULL);
         return;
@@ -79,8 +116,8 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
         strings_done(&record->labels);
         record->labels = strings_take(change->labels);
     }
-    json_auto_t *event = event_new("session.updated", record,
-                                   json_pack("{so}", "expires_at", json_time(record->expires_at)));
+    change_gates(session, change);
+    json_auto_t *event = change_event(record, change);
     persist(session, &(struct rider){ .event = event, .holds_anyway = true }, op);
     session_advance(session);
 }

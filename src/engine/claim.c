@@ -52,6 +52,8 @@ static int fit(struct session_record *record, const struct pool *pool, struct wb
     TEXT_COPY(record->digest, pool->digest);
     strings_done(&record->template_env);
     strings_extend(&record->template_env, pool->env.items);
+    scope_done(&record->scope);
+    record->scope = scope_copy(&(struct scope){ pool->spec.read, pool->spec.write });
     return 0;
 }
 
@@ -61,7 +63,9 @@ int claim_choose(const struct engine *engine, struct session_record *record,
     if (!template)
         return unknown_template(engine->config, record, err);
     if (!was_granted_before(record) &&
-        policy_check(&template->policy, &record->requested_policy, err) < 0)
+        (policy_check(&template->policy, &record->requested_policy, err) < 0 ||
+         gate_request_check(&record->requested_gates, &template->egress, &template->credentials,
+                            err) < 0))
         return -1;
     wb_fail(err, was_granted_before(record) ? WB_CONFLICT : WB_INVALID,
             "provider: template %s has no provider \"%s\"", template->name, record->provider);
@@ -104,10 +108,13 @@ static void submit(struct session *session) {
     struct wb_error why;
     fleet_withdraw(&engine->fleet, &session->claim);
     planner_wake(engine);
-    if (claim_choose(engine, &session->record, &session->claim, &why) < 0)
+    if (seat_check(engine, &session->record, session->seated, &why) < 0 ||
+        claim_choose(engine, &session->record, &session->claim, &why) < 0) {
         claim_fail(session, &why);
-    else
-        fleet_claim(&engine->fleet, &session->claim);
+        return;
+    }
+    seat_take(session);
+    fleet_claim(&engine->fleet, &session->claim);
 }
 
 /* A warm claim is written once, as running. Any other is recorded first as starting. */
@@ -194,6 +201,7 @@ void claim_granted(struct session *session, struct sandbox *sandbox, const struc
     sandbox_after(sandbox, NEVER, NULL);
     sandbox->session = session;
     session->sandbox = sandbox;
+    passage_review(sandbox->passage);
     if (fit(&session->record, pool, &why) < 0) {
         claim_fail(session, &why);
     } else if (needs_narrowing(&session->record.limits, pool)) {

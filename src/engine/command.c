@@ -7,6 +7,7 @@
 #include "engine/private.h"
 
 #define ID_PREFIX "x-"
+#define MAX_AUDITED_BYTES 1024
 
 /* Between the top bit and the random ones. */
 #define GENERATION_SHIFT 40
@@ -85,17 +86,33 @@ void engine_recall_result(struct engine *engine, const char *id, uint64_t comman
     store_outcome(engine->redis, id, command_id_format(command).text, NULL, done, data);
 }
 
-struct channel *command_start(const struct session *session, const struct job_spec *wanted,
-                              const struct view *view, const struct channel_events *events,
-                              void *data) {
+static void note_start(const struct session *session, const char *token_id,
+                       const struct job_spec *spec) {
+    AUTO_BUFFER struct buffer line = { 0 };
+    for (const char *const *word = spec->argv; *word && line.size <= MAX_AUDITED_BYTES; word++)
+        buffer_printf(&line, "%s%s", word > spec->argv ? " " : "", *word);
+    json_t *command =
+        secrets_redact(session->engine, &session->record, buffer_text(&line), MAX_AUDITED_BYTES);
+    events_announce(session->engine,
+                    event_new("exec.started", &session->record,
+                              json_pack("{ss so ss?}", "exec", command_id_format(spec->id).text,
+                                        "command", command, "token", token_id)));
+    denials_begin(&session->sandbox->denials, spec->id);
+}
+
+struct channel *command_start(const struct session *session, const char *token_id,
+                              const struct job_spec *wanted, const struct view *view,
+                              const struct channel_events *events, void *data) {
     const struct session_record *record = &session->record;
     AUTO_STRINGS struct strings env = { 0 };
+    gates_add_env(&env, session->sandbox);
     strings_extend(&env, record->template_env.items);
     strings_extend(&env, record->env.items);
     strings_extend(&env, (char *const *)wanted->env);
     struct job_spec spec = *wanted;
     spec.env = (const char *const *)env.items;
     spec.output_limit = record->limits.of[WB_CAP_OUTPUT];
+    note_start(session, token_id, wanted);
     return link_start(session->sandbox->link, &spec, view, events, data);
 }
 
@@ -106,11 +123,12 @@ struct channel *hold_run(const struct hold *hold, const struct job_spec *wanted,
     struct job_spec spec = *wanted;
     spec.foreground = mode == RUN_FOREGROUND;
     if (!hold_link(hold, err) ||
+        secrets_check_env(session->engine, &session->record, wanted->env, err) < 0 ||
         session_command_timeout(&session->record, wanted->timeout_ms, mode != RUN_FOREGROUND,
                                 &spec.timeout_ms, err) < 0 ||
         (mode == RUN_IN_EACH_GENERATION && restarts_add(session, &spec, err) < 0))
         return NULL;
-    return command_start(session, &spec, view, events, data);
+    return command_start(session, hold->token_id, &spec, view, events, data);
 }
 
 void command_finished(struct session *session, const struct job_info *info) {
@@ -122,6 +140,7 @@ void command_finished(struct session *session, const struct job_info *info) {
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
         if (info->caps_hit & WB_CAP_BIT(cap))
             session_count_cap_hit(session, (enum wb_cap)cap);
+    denials_end(&session->sandbox->denials, info->id);
     json_t *fields = json_pack("{ss}", "exec", command_id_format(info->id).text);
     json_object_update_new(fields, command_outcome(info));
     events_announce(session->engine, event_new("exec.finished", record, fields));

@@ -25,6 +25,16 @@ static void name_session(struct session_record *record) {
                    last & ~(UINT64_MAX << 56), unique);
 }
 
+static int admit_secrets(const struct engine_op *op, struct session_record *record,
+                         struct wb_error *err) {
+    const struct claim_request *request = op->request;
+    if (secrets_check(op->engine, record, &request->secrets, err) < 0)
+        return -1;
+    if (request->has_secrets)
+        secrets_replace(op->engine, record, &request->secrets);
+    return secrets_check_env(op->engine, record, (const char *const *)record->env.items, err);
+}
+
 static int draft(const struct engine_op *op, struct session_record *record,
                  struct fleet_claim *claim, struct wb_error *err) {
     const struct engine *engine = op->engine;
@@ -39,7 +49,8 @@ static int draft(const struct engine_op *op, struct session_record *record,
     TEXT_COPY(record->node, engine->options.node);
     uint64_t wait_ms = request->wait_ms == NEVER ? engine->config->queue_wait_ms : request->wait_ms;
     *claim = (struct fleet_claim){ .give_up_at = clock_steady_ms() + wait_ms };
-    if (claim_choose(engine, record, claim, err) < 0 ||
+    if (seat_check(engine, record, false, err) < 0 ||
+        claim_choose(engine, record, claim, err) < 0 || admit_secrets(op, record, err) < 0 ||
         session_deadline(record, request->expires_in_ms, record->created_at, &record->expires_at,
                          err) < 0)
         return -1;
@@ -57,6 +68,7 @@ void claim_create(struct engine_op *op, struct session_record *record,
     }
     op->error = (struct wb_error){ 0 };
     struct session *session = session_new(op->engine, record);
+    seat_take(session);
     session->claim = claim;
     session->claimed_at_us = clock_steady_us();
     session->key = op->request->key;
@@ -72,12 +84,13 @@ static void create(struct engine_op *op) {
         fork_begin(op);
         return;
     }
-    struct session_record record = { .tenant = DEFAULT_TENANT,
-                                     .provider_pinned = request->provider != NULL,
+    struct session_record record = { .provider_pinned = request->provider != NULL,
                                      .labels = strings_take(&request->labels),
                                      .env = strings_take(&request->env),
                                      .requested = request->limits,
-                                     .requested_policy = request->policy };
+                                     .requested_policy = request->policy,
+                                     .requested_gates = gate_request_copy(&request->gates) };
+    TEXT_COPY(record.tenant, request->tenant);
     request->policy = (struct policy_request){ 0 };
     const char *template = request->template ? request->template : "default";
     /* One that is too long to be a name must not be cut down to one. */

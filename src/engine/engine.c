@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "egress/vault.h"
 #include "engine/private.h"
 #include "loop/log.h"
 
@@ -22,9 +23,10 @@ void engine_collect(struct engine *engine) {
 
 static void on_redis_changed(void *data) {
     struct engine *engine = data;
-    if (!redis_is_up(engine->redis) || engine->stopping)
+    if (!engine->tenants || !redis_is_up(engine->redis) || engine->stopping)
         return;
     keys_flush(engine);
+    tenants_refresh(engine->tenants);
     persist_all(engine);
     events_flush(engine);
     engine->loaded = false;
@@ -75,9 +77,11 @@ struct engine *engine_open(const struct engine_options *options, struct config *
         .announcer = timer_new(options->loop, events_flush, engine),
         .announcements = json_array(),
     };
-    if (pools_configure(engine, config, err) < 0 ||
+    if (pools_configure(engine, config, err) < 0 || !(engine->vault = vault_open(config, err)) ||
+        !(engine->egress = egress_open(options->loop, config, err)) ||
         !(engine->redis = redis_open(options->loop, config, on_redis_changed, engine, err)) ||
         !(engine->checkpoints = checkpoints_open(options->loop, engine->redis, config, err)) ||
+        !(engine->tenants = tenants_open(options->loop, engine->redis, config, err)) ||
         recover(engine, err) < 0) {
         engine_close(engine);
         return NULL;
@@ -97,10 +101,17 @@ int engine_reload(struct engine *engine, struct config *config, struct wb_error 
         config_free(config);
         return -1;
     }
-    config_free(engine->config);
+    struct config *former = engine->config;
     engine->config = config;
+    engine->trust_changes += !text_equal(former->egress.ca_pem ? former->egress.ca_pem : "",
+                                         config->egress.ca_pem ? config->egress.ca_pem : "");
     checkpoints_configure(engine->checkpoints, config);
+    store_keep_events(engine->redis, config->audit_max_events);
+    tenants_configure(engine->tenants, config);
+    egress_configure(engine->egress, config);
+    config_free(former);
     claims_reconsider(engine);
+    gates_reconsider(engine);
     timer_set(engine->reaper, 0);
     planner_wake(engine);
     return 0;
@@ -108,6 +119,14 @@ int engine_reload(struct engine *engine, struct config *config, struct wb_error 
 
 const struct config *engine_config(const struct engine *engine) {
     return engine->config;
+}
+
+struct tenants *engine_tenants(const struct engine *engine) {
+    return engine->tenants;
+}
+
+void engine_wall_off(struct engine *engine, const char *address) {
+    egress_wall_off(engine->egress, address);
 }
 
 int engine_check_ready(const struct engine *engine, struct wb_error *err) {
@@ -206,6 +225,7 @@ static void stop_session(struct session *session, const struct wb_error *why) {
         session_let_go(session, why);
     session->life.waiting = 0;
     use_turn_away(session, why);
+    fetches_fail(session, why);
     save_abort(session, why);
     save_turn_away(session, why);
     if (session->life.request != REQUEST_NONE && !save_serves_request(session)) {
@@ -260,6 +280,9 @@ void engine_close(struct engine *engine) {
     while (engine->sessions)
         session_forget(engine->sessions);
     pools_free(engine);
+    egress_close(engine->egress);
+    vault_free(engine->vault);
+    tenants_free(engine->tenants);
     timer_free(engine->planner);
     timer_free(engine->reaper);
     timer_free(engine->announcer);

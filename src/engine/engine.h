@@ -6,9 +6,12 @@
 #include "checkpoint/checkpoint.h"
 #include "config/config.h"
 #include "core/session.h"
+#include "egress/egress.h"
 #include "link/link.h"
 #include "store/store.h"
 #include "tenants/tenants.h"
+
+#define NO_SUCH_SESSION "no such session"
 
 struct engine;
 struct session;
@@ -41,6 +44,14 @@ int engine_reload(struct engine *engine, struct config *config, struct wb_error 
 /* Good until the next reload. */
 const struct config *engine_config(const struct engine *engine);
 struct tenants *engine_tenants(const struct engine *engine);
+/* How many count against its `max_sessions`. */
+size_t engine_tenant_sessions(const struct engine *engine, const char *tenant);
+/* One of the daemon's own listeners, as ADDRESS:PORT: no sandbox may reach it. */
+void engine_wall_off(struct engine *engine, const char *address);
+/* A keyed hash, for a request that holds a secret. Any thread may call it. */
+void engine_fingerprint(const struct engine *engine, const char *text, char out[65]);
+/* As strings_done, but it wipes them first. */
+void secrets_forget(struct strings *secrets);
 /* Fails while no session can be created. */
 int engine_check_ready(const struct engine *engine, struct wb_error *err);
 
@@ -67,21 +78,28 @@ struct engine_op {
 };
 
 struct claim_request {
+    const char *tenant;
     const char *template, *provider; /* NULL for the default, and for any */
     struct strings labels, env;      /* the engine may take these */
     struct wb_limits limits;
     struct policy_request policy; /* and this */
-    /* For a fork, which takes only labels, env and the two times from the rest. */
+    struct gate_request gates;
+    struct strings secrets; /* "credential=value" */
+    /* For a fork, which takes only labels, env, secrets and the two times from the rest. */
     const char *source, *checkpoint;
-    bool has_labels;
+    bool has_labels, has_secrets;
     uint64_t expires_in_ms; /* 0 for the whole lifetime */
     uint64_t wait_ms;       /* for capacity; NEVER for the configured time */
     struct request_key key;
 };
 
 struct session_change {
+    const char *token_id;   /* of who asks */
     uint64_t expires_in_ms; /* 0 leaves it */
-    struct strings *labels; /* NULL leaves them; the engine may take them */
+    /* NULL leaves each of these. The engine may take the labels. */
+    struct strings *labels;
+    const struct allowlist *egress;
+    const struct strings *secrets;
 };
 
 /* Ends once the session runs and is recorded. */
@@ -133,9 +151,10 @@ enum use {
     USE_TO_READ,  /* as work; but a hibernated or retained session is not held: see engine_read */
 };
 
-/* Set `use` and zero the rest. */
+/* Set the first two and zero the rest. */
 struct hold {
     enum use use;
+    const char *token_id; /* of who asks, or NULL */
     struct session *session;
     uint64_t generation;
     bool waited;  /* for a restore */
@@ -188,6 +207,24 @@ struct channel *hold_run(const struct hold *hold, const struct job_spec *wanted,
                          const struct view *view, const struct channel_events *events, void *data,
                          struct wb_error *err);
 
+/* An array of what the proxy has refused the sandbox while that command ran. */
+json_t *hold_denials(const struct hold *hold, uint64_t id);
+
+struct fetch_op {
+    void (*done)(struct fetch_op *op, struct fetch_result *result); /* may free `op` */
+
+    /* Private. */
+    struct session *session;
+    struct fetch *fetch;
+    struct fetch_op *prev, *next;
+};
+
+/* As gate_fetch, under the held session's terms. The hold outlasts it. */
+int hold_fetch(const struct hold *hold, const struct fetch_request *request, struct fetch_op *op,
+               struct wb_error *err);
+/* Accepts one that has ended, or is zeroed. */
+void fetch_op_cancel(struct fetch_op *op);
+
 /* Calls that the store answers, with its contract. */
 void engine_list(struct engine *engine, const struct store_query *query, store_done *done,
                  void *data);
@@ -195,8 +232,8 @@ void engine_take_key(struct engine *engine, const struct request_key *key, const
                      store_done *done, void *data);
 /* For a request that had no effect. Only a key that stands for this very subject is affected. */
 void engine_return_key(struct engine *engine, const struct request_key *key, const char *subject);
-void engine_events(struct engine *engine, const char *session, const char *after, size_t limit,
-                   store_done *done, void *data);
+void engine_events(struct engine *engine, const char *session, const char *tenant,
+                   const char *after, size_t limit, store_done *done, void *data);
 /* `result` is an outcome with `exec`, its id. Only the session's last few are kept. */
 void engine_keep_result(struct engine *engine, const char *id, const json_t *result);
 void engine_recall_result(struct engine *engine, const char *id, uint64_t command, store_done *done,

@@ -26,6 +26,12 @@ void events_announce(struct engine *engine, json_t *event) {
     json_decref(event);
 }
 
+void engine_audit(struct engine *engine, const char *type, const char *tenant, json_t *fields) {
+    json_t *event = event_new(type, NULL, fields);
+    json_object_set_new(event, "tenant", json_text(tenant));
+    events_announce(engine, event);
+}
+
 void events_recorded(const struct engine *engine) {
     if (engine->notify)
         engine->notify(engine->notify_data);
@@ -46,10 +52,10 @@ void events_flush(void *data) {
     json_array_clear(engine->announcements);
 }
 
-void engine_events(struct engine *engine, const char *session, const char *after, size_t limit,
-                   store_done *done, void *data) {
+void engine_events(struct engine *engine, const char *session, const char *tenant,
+                   const char *after, size_t limit, store_done *done, void *data) {
     events_flush(engine); /* a client sees the events of the calls that it has made */
-    store_events(engine->redis, session, after, limit, done, data);
+    store_events(engine->redis, session, tenant, after, limit, done, data);
 }
 
 void engine_watch_events(struct engine *engine, void (*notify)(void *data), void *data) {

@@ -43,14 +43,18 @@ static int add_env(struct strings *env, const struct strings *more, struct wb_er
 
 static int inherit(struct session_record *record, const struct session_record *source,
                    const struct claim_request *request, struct wb_error *err) {
-    *record = (struct session_record){ .provider_pinned = source->provider_pinned,
-                                       .requested = source->requested,
-                                       .requested_policy = source->requested_policy };
+    *record =
+        (struct session_record){ .provider_pinned = source->provider_pinned,
+                                 .requested = source->requested,
+                                 .requested_policy = source->requested_policy,
+                                 .requested_gates = gate_request_copy(&source->requested_gates) };
     struct strings *exclude = &record->requested_policy.values.exclude;
     *exclude = (struct strings){ 0 };
     strings_extend(exclude, source->requested_policy.values.exclude.items);
     strings_extend(&record->labels, (request->has_labels ? request->labels : source->labels).items);
     strings_extend(&record->env, source->env.items);
+    strings_extend(&record->secrets, source->secrets.items);
+    strings_extend(&record->secret_names, source->secret_names.items);
     TEXT_COPY(record->forked_from, source->id);
     TEXT_COPY(record->tenant, source->tenant);
     TEXT_COPY(record->template, source->template);
@@ -87,7 +91,7 @@ static void on_got(void *data, const struct store_result *result) {
     struct fork *fork = data;
     struct wb_error why = result->error;
     if (!why.code && result->count == 0)
-        wb_fail(&why, WB_NOT_FOUND, "no such session");
+        wb_fail(&why, WB_NOT_FOUND, NO_SUCH_SESSION);
     if (why.code || session_check_saved(result->records, clock_unix_ms(), &why) < 0) {
         fail(fork, &why);
         return;

@@ -78,6 +78,10 @@ void session_advance(struct session *session) {
     struct move move = { .wait_ms = NEVER };
     session_hold(session);
     while (!is_on_hold(session)) {
+        if (scope_is_revoked(session)) {
+            scope_withdraw(session);
+            continue;
+        }
         struct surroundings around = session_surroundings(session);
         move = life_next(&session->life, &session->record, &around);
         if (move.type == MOVE_NONE) {

@@ -77,13 +77,27 @@ static int check_caps(const struct engine *engine, const struct config *config,
     return 0;
 }
 
+static int check_gates(const struct engine *engine, const struct template_config *template,
+                       struct wb_error *err) {
+    size_t asked = template->read.count + template->write.count + template->egress.count +
+                   template->credentials.count;
+    for (char **name = template->providers.items; *name && asked > 0; name++)
+        if (!site_find(engine, *name)->provider->can.isolated)
+            return wb_fail(err, WB_UNSUPPORTED,
+                           "templates.%s: provider %s cannot enforce read, write, egress or "
+                           "credentials",
+                           template->name, *name);
+    return 0;
+}
+
 /* All that can fail, before anything changes. */
 static int prepare(struct engine *engine, const struct config *config, struct wb_error *err) {
     for (size_t i = 0; i < config->provider_count; i++)
         if (open_site(engine, &config->providers[i], err) < 0)
             return wb_explain(err, "provider %s", config->providers[i].name);
     for (size_t i = 0; i < config->template_count; i++)
-        if (check_caps(engine, config, &config->templates[i], err) < 0)
+        if (check_caps(engine, config, &config->templates[i], err) < 0 ||
+            check_gates(engine, &config->templates[i], err) < 0)
             return -1;
     return 0;
 }
@@ -100,6 +114,8 @@ static struct pool *pool_new(struct site *site, const struct template_config *te
     TEXT_COPY(pool->template, template->name);
     TEXT_COPY(pool->digest, template->digest);
     strings_extend(&pool->env, template->env.items);
+    strings_extend(&pool->spec.read, template->read.items);
+    strings_extend(&pool->spec.write, template->write.items);
     fleet_add_pool(&site->engine->fleet, &pool->stock);
     return pool;
 }
@@ -165,6 +181,8 @@ void pools_collect(struct engine *engine) {
         free(pool->start);
         free(pool->ready);
         strings_done(&pool->env);
+        strings_done(&pool->spec.read);
+        strings_done(&pool->spec.write);
         free(pool);
     }
 }

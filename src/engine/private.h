@@ -46,6 +46,14 @@ struct pool {
     struct wb_sandbox_spec spec;
 };
 
+/* By the id of a command, the messages of what was denied while it ran. A zeroed one is empty. */
+struct denials {
+    json_t *running, *ended;
+};
+
+/* The last is followed by one for each change of what sandboxes trust. */
+enum { EQUIPPED_NOT, EQUIPPED_TO_DENY, EQUIPPED_FOR_EGRESS };
+
 struct sandbox;
 typedef void sandbox_step(struct sandbox *sandbox);
 
@@ -65,6 +73,10 @@ struct sandbox {
     struct warmup *warmup;
     struct usage usage;        /* as of the latest lease */
     struct wb_limits narrowed; /* its own copy, since the call may outlive the session */
+
+    uint64_t equipment;      /* what its agent was last told of its gate */
+    struct passage *passage; /* from its first connection */
+    struct denials denials;
 
     struct wb_provider_op op;
     sandbox_step *after_op; /* set while `op` is in flight */
@@ -96,6 +108,11 @@ struct session {
     struct restore *restore;
     uint64_t woken_at_us;
 
+    struct fetch_op *fetches;
+    struct passage *passage; /* from its first fetch */
+    uint64_t withdrawn_generation;
+    bool seated;
+
     struct fleet_claim claim;
     uint64_t claimed_at_us;
     unsigned dead_members; /* that it was granted */
@@ -117,6 +134,10 @@ struct engine {
     struct redis *redis;
     struct checkpoints *checkpoints;
     struct tenants *tenants;
+    struct seats *seats; /* by tenant */
+    struct vault *vault;
+    struct egress *egress;
+    uint64_t trust_changes;
     char incarnation[STORE_INCARNATION_SIZE];
     struct wb_metrics *metrics;
     bool open;
@@ -317,11 +338,67 @@ void tombstone_remove(const struct session *session);
 /* Tries again to give back the keys that Redis could not take. */
 void keys_flush(struct engine *engine);
 
+/* gates.c */
+/* Tells its agent what has changed about its gate, if anything. */
+void gates_equip(struct sandbox *sandbox);
+void gates_add_env(struct strings *env, const struct sandbox *sandbox);
+void gates_accept(void *data, struct stream *stream, const char *host,
+                  uint16_t port); /* of a sandbox */
+struct gate *gates_of_session(struct session *session);
+/* After a reload. */
+void gates_reconsider(struct engine *engine);
+/* These accept a NULL passage. */
+void passage_review(const struct passage *passage);
+void passage_close(struct passage **passage);
+
+/* trail.c */
+extern const char *const gate_verdict_names[];
+struct trail *trail_new(struct engine *engine, const char *via);
+void trail_free(struct trail *trail);
+/* `record` is NULL for a pool member. */
+void trail_add(struct trail *trail, const struct session_record *record, const char *template,
+               const struct gate_decision *decision);
+
+/* denials.c */
+void denials_begin(struct denials *denials, uint64_t id);
+void denials_add(const struct denials *denials, const char *reason);
+void denials_end(struct denials *denials, uint64_t id);
+void denials_done(struct denials *denials);
+
+/* secrets.c. `given` holds "credential=value". */
+int secrets_check(const struct engine *engine, const struct session_record *record,
+                  const struct strings *given, struct wb_error *err);
+void secrets_replace(const struct engine *engine, struct session_record *record,
+                     const struct strings *given);
+int secrets_check_env(const struct engine *engine, const struct session_record *record,
+                      const char *const *env, struct wb_error *err);
+/* Warns of any that will not open. */
+void secrets_check_seals(const struct session *session);
+/* What the session sends for a credential, for the caller to free; or NULL. */
+char *secrets_find(const struct session *session, const struct credential_config *credential);
+/* The start of `text`, fit for an event. `record` and `text` may be NULL. */
+json_t *secrets_redact(const struct engine *engine, const struct session_record *record,
+                       const char *text, size_t limit);
+
+/* fetches.c */
+void fetches_fail(struct session *session, const struct wb_error *why);
+
+/* withdrawal.c */
+bool scope_is_revoked(const struct session *session);
+void scope_withdraw(struct session *session);
+
+/* seats.c */
+/* Whether its tenant lets it have a sandbox. */
+int seat_check(const struct engine *engine, const struct session_record *record, bool seated,
+               struct wb_error *err);
+void seat_take(struct session *session);
+void seat_leave(struct session *session);
+
 /* command.c */
-/* On top of the session's env. Its sandbox must be attached. */
-struct channel *command_start(const struct session *session, const struct job_spec *wanted,
-                              const struct view *view, const struct channel_events *events,
-                              void *data);
+/* On top of the session's env. Its sandbox must be attached. `token_id` may be NULL. */
+struct channel *command_start(const struct session *session, const char *token_id,
+                              const struct job_spec *wanted, const struct view *view,
+                              const struct channel_events *events, void *data);
 void command_finished(struct session *session, const struct job_info *info);
 
 /* adopt.c */

@@ -100,6 +100,7 @@ void reaper_tick(void *data) {
     if (!redis_is_up(engine->redis))
         return;
     keys_flush(engine);
+    tenants_refresh(engine->tenants);
     adopt_sessions(engine);
     if (!engine->sweeping)
         reaper_sweep(engine);

@@ -90,7 +90,7 @@ static void run_again(struct session *session, const json_t *command) {
         .env = (const char *const *)env.items,
     };
     if (argv.count > 0)
-        command_start(session, &spec, &(struct view){ .mode = VIEW_NONE }, &events,
+        command_start(session, NULL, &spec, &(struct view){ .mode = VIEW_NONE }, &events,
                       session_hold(session));
 }
 

@@ -46,6 +46,7 @@ static void sandbox_free(struct sandbox *sandbox) {
     fleet_gone(&sandbox->member);
     planner_wake(site->engine);
     timer_free(sandbox->timer);
+    denials_done(&sandbox->denials);
     free(sandbox);
 }
 
@@ -117,6 +118,7 @@ static void on_welcome(void *data, const struct channel_result *result) {
         return;
     sandbox->attached = true;
     sandbox->claimed = result->claimed;
+    gates_equip(sandbox);
     sandbox->after_hello(sandbox);
 }
 
@@ -131,7 +133,9 @@ static void on_broken(void *data, const struct wb_error *why) {
 }
 
 static void greet(struct sandbox *sandbox) {
-    static const struct link_events events = { .finished = on_finished, .broken = on_broken };
+    static const struct link_events events = { .finished = on_finished,
+                                               .tunnel = gates_accept,
+                                               .broken = on_broken };
     static const struct channel_events welcome = { .done = on_welcome };
     sandbox->link = link_open(sandbox->site->engine->options.loop, fd_take(&sandbox->op.stream),
                               &events, sandbox);
@@ -194,6 +198,8 @@ void sandbox_detach(struct sandbox *sandbox, const struct wb_error *why) {
     struct link *link = sandbox->link;
     sandbox->link = NULL;
     sandbox->attached = false;
+    sandbox->equipment = EQUIPPED_NOT;
+    passage_close(&sandbox->passage);
     sandbox_after(sandbox, NEVER, NULL);
     adopt_settle(sandbox);
     if (link)
@@ -226,6 +232,7 @@ void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why) {
     fleet_terminating(&engine->fleet, &sandbox->member);
     planner_wake(engine);
     warmup_end(sandbox);
+    passage_close(&sandbox->passage);
     if (sandbox->session)
         sandbox->session->sandbox = NULL;
     sandbox->session = NULL;

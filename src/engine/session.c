@@ -127,6 +127,10 @@ static void release(struct session *session, enum session_event event, const cha
         save_turn_away(session, &(struct wb_error){ 0 });
     save_skip_proof(session);
     session_let_go(session, &why);
+    if (record->state != STATE_RESTORING)
+        seat_leave(session);
+    if (record->state == STATE_ENDED)
+        fetches_fail(session, &why);
 }
 
 void session_forget(struct session *session) {

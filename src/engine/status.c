@@ -71,6 +71,9 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
         wb_metrics_add(metrics, WB_METRIC_CAP_HITS, WB_LABELS(wb_caps[cap].name), 0);
 
+    for (const char *const *verdict = gate_verdict_names; *verdict; verdict++)
+        wb_metrics_add(metrics, WB_METRIC_EGRESS_REQUESTS, WB_LABELS(*verdict), 0);
+
     const struct site *site;
     LL_FOREACH(engine->sites, site)
         derive_site(metrics, site);

@@ -31,6 +31,9 @@ void hold_release(struct hold *hold) {
 static void wait_for_sandbox(struct session *session, struct engine_op *op) {
     if (session->engine->leaving) {
         (void)engine_check_ready(session->engine, &op->error);
+    } else if (session->record.state == STATE_HIBERNATED &&
+               seat_check(session->engine, &session->record, false, &op->error) < 0) {
+        /* it sleeps on */
     } else if (session->life.waiting >= MAX_WAITING) {
         wb_fail(&op->error, WB_THROTTLED, "%d calls already wait for the session", MAX_WAITING);
     } else {

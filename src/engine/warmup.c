@@ -54,12 +54,15 @@ static void on_hook_output(void *data, int stream, uint64_t offset, const char *
 
 static void hook_run(struct hook *hook, const char *script, const struct channel_events *events) {
     struct sandbox *sandbox = hook->sandbox;
+    AUTO_STRINGS struct strings env = { 0 };
+    gates_add_env(&env, sandbox);
+    strings_extend(&env, sandbox->pool->env.items);
     struct job_spec spec = { .id = ++sandbox->warmup->last_job,
                              .kind = JOB_SHELL,
                              .timeout_ms = NEVER,
                              .output_limit = KIB,
                              .argv = (const char *[]){ script, NULL },
-                             .env = (const char *const *)sandbox->pool->env.items };
+                             .env = (const char *const *)env.items };
     hook->channel =
         link_start(sandbox->link, &spec, &(struct view){ .mode = VIEW_AT_EXIT }, events, hook);
 }

@@ -9,7 +9,7 @@
 #include "loop/json.h"
 
 /* A NUMBER of NEVER is stored as -1. */
-enum field_type { TEXT, NUMBER, FLAG, OWNED_TEXT, PAIRS, LIST, LIMITS, SAVE_WHEN };
+enum field_type { TEXT, NUMBER, FLAG, OWNED_TEXT, PAIRS, LIST, LIMITS, SAVE_WHEN, RULES };
 
 struct field {
     enum field_type type;
@@ -35,6 +35,13 @@ static const struct field record_fields[] = {
     FIELD(PAIRS, "labels", labels),
     FIELD(LIMITS, "requested", requested),
     FIELD(NUMBER, "policy_given", requested_policy.given),
+    FIELD(FLAG, "has_egress", requested_gates.has_egress),
+    FIELD(RULES, "egress", requested_gates.egress),
+    FIELD(FLAG, "has_credentials", requested_gates.has_credentials),
+    FIELD(LIST, "credentials", requested_gates.credentials),
+    FIELD(LIST, "secret_names", secret_names),
+    FIELD(LIST, "read", scope.read),
+    FIELD(LIST, "write", scope.write),
     FIELD(TEXT, "digest", digest),
     FIELD(TEXT, "provider", provider),
     FIELD(LIMITS, "limits", limits),
@@ -59,6 +66,7 @@ static const struct field env_fields[] = {
     FIELD(PAIRS, "template", template_env),
     FIELD(PAIRS, "session", env),
     FIELD(LIST, "restarts", restarts),
+    FIELD(PAIRS, "sealed", secrets),
     { 0 },
 };
 
@@ -109,6 +117,8 @@ static json_t *encode_field(enum field_type type, const void *value) {
         return json_of_strings(value);
     case SAVE_WHEN:
         return json_string(wb_save_when_names[*(const enum wb_save_when *)value]);
+    case RULES:
+        return allowlist_json(value);
     default:
         return encode_limits(value);
     }
@@ -150,7 +160,8 @@ json_t *proposal_encode(const struct proposal *proposal) {
 }
 
 json_t *record_indexes(const struct session_record *record) {
-    json_t *names = json_pack("[s+]", "state:", session_state_names[record->state]);
+    json_t *names = json_pack("[s+ s+]", "state:", session_state_names[record->state],
+                              "tenant:", record->tenant);
     if (record->state != STATE_ENDED) {
         json_array_append_new(names, json_string("live"));
         json_array_append_new(names, json_sprintf("node:%s", record->node));
@@ -162,6 +173,15 @@ json_t *record_indexes(const struct session_record *record) {
 
 static const char *text_of(const json_t *value) {
     return json_is_string(value) ? json_string_value(value) : "";
+}
+
+/* A rule that cannot be read allows nothing. */
+static void decode_rules(struct allowlist *list, const json_t *stored) {
+    size_t i;
+    json_t *entry;
+    struct wb_error ignored;
+    json_array_foreach(stored, i, entry)
+        (void)allowlist_add(list, entry, &ignored);
 }
 
 static void decode_field(const struct field *field, void *value, json_t *stored) {
@@ -183,6 +203,9 @@ static void decode_field(const struct field *field, void *value, json_t *stored)
         break;
     case LIST:
         *(struct strings *)value = json_to_strings(stored);
+        break;
+    case RULES:
+        decode_rules(value, stored);
         break;
     case SAVE_WHEN: {
         int when = text_index(text_of(stored), wb_save_when_names);

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/v1/fields.h"
+#include "api/v1/gate_fields.h"
 #include "api/v1/session_view.h"
 #include "api/v1/v1.h"
 #include "base/clock.h"
@@ -102,34 +102,51 @@ static int read_terms(const json_t *body, struct claim_request *request, struct 
 
 static int read_common(const json_t *body, struct claim_request *request, struct wb_error *err) {
     request->has_labels = field(body, "labels") != NULL;
-    if (field_env(body, &request->env, err) < 0 || field_labels(body, &request->labels, err) < 0 ||
+    request->has_secrets = field(body, "secrets") != NULL;
+    if (field_secrets(body, &request->secrets, err) < 0 ||
+        field_env(body, &request->env, err) < 0 || field_labels(body, &request->labels, err) < 0 ||
         field_expiry(body, &request->expires_in_ms, err) < 0)
         return -1;
     return field_quantity(body, "wait", WB_UNIT_MS, 0, MAX_WAIT_MS, &request->wait_ms, err);
 }
 
+static int read_gates(const json_t *body, struct gate_request *gates, struct wb_error *err) {
+    gates->has_egress = field(body, "egress") != NULL;
+    gates->has_credentials = field(body, "credentials") != NULL;
+    if (field_egress(body, &gates->egress, err) < 0)
+        return -1;
+    return field_credentials(body, &gates->credentials, err);
+}
+
+static int read_tenant(const struct call *call, const char **tenant, struct wb_error *err) {
+    *tenant = *call->caller.tenant ? call->caller.tenant : DEFAULT_TENANT;
+    if (field_text(call->json, "tenant", tenant, err) < 0)
+        return -1;
+    if (!call_sees_tenant(call, *tenant))
+        return wb_fail(err, WB_FORBIDDEN, "tenant: only the admin may name another");
+    if (!tenants_find(engine_tenants(call->api->engine), *tenant))
+        return wb_fail(err, WB_INVALID, "unknown tenant \"%.100s\"", *tenant);
+    return 0;
+}
+
 static int read_create(struct call *call, struct claim_request *request, struct wb_error *err) {
-#define UNBUILT "egress", "credentials", "secrets"
     json_t *body = call->json;
-    const char *tenant = DEFAULT_TENANT;
     if (fields_check(body,
                      NAMES("template", "provider", "env", "labels", "limits", "idle", "checkpoint",
-                           "expires_in", "wait", "tenant", UNBUILT),
+                           "egress", "credentials", "secrets", "expires_in", "wait", "tenant"),
                      err) < 0 ||
-        fields_refuse_unbuilt(body, NAMES(UNBUILT), err) < 0 ||
         field_text(body, "template", &request->template, err) < 0 ||
         field_text(body, "provider", &request->provider, err) < 0 ||
-        field_text(body, "tenant", &tenant, err) < 0 ||
-        field_check_name("tenant", tenant, NAMES(DEFAULT_TENANT), err) < 0)
+        read_tenant(call, &request->tenant, err) < 0 || read_gates(body, &request->gates, err) < 0)
         return -1;
-#undef UNBUILT
     return read_terms(body, request, err);
 }
 
 static int read_fork(struct call *call, struct claim_request *request, struct wb_error *err) {
     request->source = call->session_id;
-    if (fields_check(call->json, NAMES("checkpoint", "env", "labels", "expires_in", "wait"), err) <
-        0)
+    if (fields_check(call->json,
+                     NAMES("checkpoint", "env", "labels", "secrets", "expires_in", "wait"),
+                     err) < 0)
         return -1;
     return field_text(call->json, "checkpoint", &request->checkpoint, err);
 }
@@ -139,6 +156,8 @@ static void free_claim(void *state) {
     strings_done(&request->labels);
     strings_done(&request->env);
     strings_done(&request->policy.values.exclude);
+    gate_request_done(&request->gates);
+    secrets_forget(&request->secrets);
     free(request);
 }
 
@@ -150,7 +169,7 @@ static void on_created(struct engine_op *op, const struct session_record *record
     }
     if (op->repeated)
         call_add_header(call, "Idempotent-Replayed", "true");
-    call_reply(call, 201, session_json(record));
+    call_reply(call, 201, session_json(call, record));
 }
 
 static void claim(struct call *call,

@@ -21,8 +21,9 @@ static void errand_call_free(void *state) {
 }
 
 static void on_reached(struct engine_op *op, const struct session_record *record) {
-    struct errand_call *errand = CONTAINER_OF(op, struct call, op)->state;
-    errand->reached = session_json(record);
+    const struct call *call = CONTAINER_OF(op, struct call, op);
+    struct errand_call *errand = call->state;
+    errand->reached = session_json(call, record);
 }
 
 static void on_done(struct engine_op *op, const struct session_record *record) {
@@ -38,7 +39,7 @@ static void on_done(struct engine_op *op, const struct session_record *record) {
         call_reply(call, 201, checkpoint_json(op->checkpoints));
     else
         call_reply(call, 200,
-                   errand->reached ? json_incref(errand->reached) : session_json(record));
+                   errand->reached ? json_incref(errand->reached) : session_json(call, record));
 }
 
 static int check_name(const char *name, struct wb_error *err) {

@@ -12,13 +12,15 @@
 #include "loop/json.h"
 #include "loop/timer.h"
 
-#define MAX_FOLLOWERS 256
+#define MAX_FOLLOWERS 256 /* of the admin and the viewers of everything */
+#define MAX_OF_A_TENANT 64
+#define MAX_OF_TENANTS 1024
 #define GATHER_MS 10 /* a burst of events is read in one go */
 #define POLL_MS 1000 /* for events that another daemon records */
 
 struct follower {
     struct call *call;
-    char session[SESSION_ID_SIZE], cursor[48];
+    char tenant[CONFIG_NAME_SIZE], cursor[48];
     size_t page_size;
     struct timer *timer;
     uint64_t wrote_at_ms; /* 0 until the stream has begun */
@@ -67,6 +69,9 @@ static void on_read(void *data, const struct store_result *page) {
         call_free(call);
     } else if (page->error.code && !follower->wrote_at_ms) {
         call_fail(call, &page->error);
+    } else if (follower->wrote_at_ms &&
+               !tenants_still_trust(engine_tenants(call->api->engine), &call->caller)) {
+        call_finish_stream(call, true);
     } else if (!follower->timer) {
         call_reply(call, 200, json_pack("{sO}", "events", page->events));
     } else {
@@ -84,8 +89,8 @@ static void read_more(void *data) {
         return;
     follower->reading = true;
     follower->stale = false;
-    engine_events(follower->call->api->engine, follower->session, follower->cursor,
-                  follower->page_size, on_read, follower);
+    engine_events(follower->call->api->engine, follower->call->session_id, follower->tenant,
+                  follower->cursor, follower->page_size, on_read, follower);
 }
 
 void v1_events_recorded(void *data) {
@@ -124,14 +129,17 @@ static int read_cursor(struct follower *follower, const char *given, struct wb_e
 }
 
 static int read_request(struct follower *follower, struct wb_error *err) {
-    const struct call *call = follower->call;
-    const char *session = http_query(call->request, "session");
+    struct call *call = follower->call;
+    const char *session = http_query(call->request, "session"), *tenant;
     const char *after = http_header(call->request, "Last-Event-ID");
     if (!after || !*after)
         after = http_query(call->request, "after");
-    if (session && (!*session || strlen(session) >= sizeof follower->session))
+    if (session && (!*session || strlen(session) >= sizeof call->session_id))
         return wb_fail(err, WB_INVALID, "session: that is no session's id");
-    TEXT_COPY(follower->session, session ? session : "");
+    if (call_read_tenant(call, &tenant, err) < 0)
+        return -1;
+    TEXT_COPY(call->session_id, session ? session : "");
+    TEXT_COPY(follower->tenant, tenant ? tenant : "");
     if (read_cursor(follower, after && *after ? after : "0", err) < 0)
         return -1;
     return query_page_size(call, &follower->page_size, err);
@@ -139,14 +147,28 @@ static int read_request(struct follower *follower, struct wb_error *err) {
 
 static int follow(struct follower *follower, struct wb_error *err) {
     struct api *api = follower->call->api;
+    const char *tenant = follower->call->caller.tenant;
     const struct follower *each;
-    size_t count;
-    DL_COUNT(api->followers, each, count);
-    if (count >= MAX_FOLLOWERS)
-        return wb_fail(err, WB_THROTTLED, "%d event streams are open already", MAX_FOLLOWERS);
+    size_t all = 0, own = 0;
+    DL_FOREACH(api->followers, each) {
+        all += *each->call->caller.tenant != '\0';
+        own += text_equal(each->call->caller.tenant, tenant);
+    }
+    if (*tenant ? own >= MAX_OF_A_TENANT || all >= MAX_OF_TENANTS : own >= MAX_FOLLOWERS)
+        return wb_fail(err, WB_THROTTLED, "too many event streams are open already");
     follower->timer = timer_new(api->loop, read_more, follower);
     DL_APPEND(api->followers, follower);
     return 0;
+}
+
+static void begin(struct call *call) {
+    struct wb_error err;
+    call->on_left = on_left;
+    call->on_drained = on_drained;
+    if (call_wants_events(call) && follow(call->state, &err) < 0)
+        call_fail(call, &err);
+    else
+        read_more(call->state);
 }
 
 void v1_events(struct call *call) {
@@ -154,11 +176,11 @@ void v1_events(struct call *call) {
     follower->call = call;
     call->state = follower;
     call->free_state = follower_free;
-    call->on_left = on_left;
-    call->on_drained = on_drained;
     struct wb_error err;
-    if (read_request(follower, &err) < 0 || (call_wants_events(call) && follow(follower, &err) < 0))
+    if (read_request(follower, &err) < 0)
         call_fail(call, &err);
+    else if (*call->session_id)
+        call_check_owner(call, begin);
     else
-        read_more(follower);
+        begin(call);
 }

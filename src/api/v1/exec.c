@@ -17,6 +17,7 @@ static void exec_free(void *state) {
     strings_done(&exec->env);
     buffer_done(&exec->input);
     buffer_done(&exec->reply);
+    json_decref(exec->denials);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         buffer_done(&exec->streams[stream].bytes);
     free(exec);
@@ -244,7 +245,9 @@ static void on_listed(void *data, const struct channel_result *result) {
     json_t *execs = json_array();
     for (size_t i = 0; i < result->job_count; i++)
         if (result->jobs[i].id & COMMAND_ID_BIT)
-            json_array_append_new(execs, exec_summary(&result->jobs[i], call->hold.generation));
+            json_array_append_new(execs,
+                                  exec_summary(&result->jobs[i], call->hold.generation,
+                                               hold_denials(&call->hold, result->jobs[i].id)));
     call_reply(call, 200, json_pack("{so}", "execs", execs));
 }
 

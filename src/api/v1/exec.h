@@ -34,6 +34,7 @@ struct exec {
         uint64_t next;       /* the offset after them */
     } streams[STREAM_COUNT];
     uint64_t dropped, generation, began_us;
+    json_t *denials;
     struct buffer reply;
 };
 
@@ -59,5 +60,5 @@ void exec_show_output(struct exec *exec, int index, uint64_t offset, const char 
                       size_t size);
 /* Shows `info` with whatever output was collected, and ends the call. */
 void exec_show_result(struct exec *exec);
-/* An Exec with empty output. */
-json_t *exec_summary(const struct job_info *info, uint64_t generation);
+/* An Exec with empty output. Takes `denials`. */
+json_t *exec_summary(const struct job_info *info, uint64_t generation, json_t *denials);

@@ -12,14 +12,15 @@ static json_t *encode(const struct exec *exec, const char *bytes, size_t size) {
     return exec->base64 ? base64_encode(bytes, size) : json_bytes(bytes, size);
 }
 
-json_t *exec_summary(const struct job_info *info, uint64_t generation) {
+json_t *exec_summary(const struct job_info *info, uint64_t generation, json_t *denials) {
     json_t *exec = json_pack("{ss}", "id", command_id_format(info->id).text);
     json_object_update_new(exec, command_outcome(info));
     /* clang-format off */
-    json_object_update_new(exec, json_pack("{ss ss si si sb si sI sb sn}",
+    json_object_update_new(exec, json_pack("{ss ss si si sb si so sI sb sn}",
         "stdout", "", "stderr", "",
         "stdout_offset", 0, "stderr_offset", 0,
         "truncated", false, "dropped_bytes", 0,
+        "egress_denied", denials,
         "generation", (json_int_t)generation,
         "saved", false,
         "end_reason"));
@@ -34,7 +35,7 @@ static size_t presentable(const struct exec *exec, const struct buffer *bytes, b
 }
 
 static json_t *exec_json(const struct exec *exec) {
-    json_t *json = exec_summary(&exec->info, exec->generation);
+    json_t *json = exec_summary(&exec->info, exec->generation, json_incref(exec->denials));
     uint64_t dropped = exec->dropped;
     for (int i = 0; i < STREAM_COUNT; i++) {
         const struct exec_stream *stream = &exec->streams[i];
@@ -125,6 +126,7 @@ static void reply(struct call *call) {
 }
 
 void exec_show_result(struct exec *exec) {
+    exec->denials = hold_denials(&exec->call->hold, exec->id);
     if (!exec->streaming) {
         call_offload(exec->call,
                      exec->streams[STREAM_OUT].bytes.size + exec->streams[STREAM_ERR].bytes.size,

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/v1/base64.h"
 #include "api/v1/exec.h"
 #include "api/v1/fields.h"
 #include "api/v1/v1.h"
@@ -23,29 +22,6 @@ static void read_and_perform(struct call *call, exec_reader *read) {
         call_fail(call, &err);
     else
         exec_perform(exec);
-}
-
-static int set_encoding(struct exec *exec, const char *encoding, struct wb_error *err) {
-    exec->base64 = text_equal(encoding, "base64");
-    return encoding ? field_check_name("encoding", encoding, NAMES("text", "base64"), err) : 0;
-}
-
-static int read_encoding(struct exec *exec, const json_t *body, struct wb_error *err) {
-    const char *encoding = NULL;
-    return field_text(body, "encoding", &encoding, err) < 0 ? -1
-                                                            : set_encoding(exec, encoding, err);
-}
-
-static int read_input(struct exec *exec, const json_t *body, const char *name,
-                      struct wb_error *err) {
-    const json_t *given = field(body, name);
-    if (!json_is_string(given))
-        return wb_fail(err, WB_INVALID, "%s: it must be a string", name);
-    if (!exec->base64)
-        buffer_append(&exec->input, json_string_value(given), json_string_length(given));
-    else if (!base64_decode(&exec->input, json_string_value(given), json_string_length(given)))
-        return wb_fail(err, WB_INVALID, "%s: it is not standard, padded base64", name);
-    return 0;
 }
 
 static int read_argv(struct exec *exec, const json_t *argv, struct wb_error *err) {
@@ -101,7 +77,7 @@ static int read_stdin(struct exec *exec, const json_t *body, struct wb_error *er
     exec->spec.open_input = given && !json_is_false(given);
     exec->view.feeds = given && !json_is_boolean(given);
     exec->close_input = !exec->spec.columns;
-    return exec->view.feeds ? read_input(exec, body, "stdin", err) : 0;
+    return exec->view.feeds ? field_bytes(body, "stdin", exec->base64, &exec->input, err) : 0;
 }
 
 static struct channel *start(struct exec *exec, struct link *link, struct wb_error *err) {
@@ -128,8 +104,8 @@ static int read_start(struct exec *exec, json_t *body, struct wb_error *err) {
         field_quantity(body, "if_generation", WB_UNIT_COUNT, 1, UINT32_MAX, &exec->if_generation,
                        err) < 0 ||
         field_flag(body, "background", &exec->background, err) < 0 ||
-        read_encoding(exec, body, err) < 0 || read_terminal(exec, field(body, "pty"), err) < 0 ||
-        read_stdin(exec, body, err) < 0)
+        field_encoding(body, &exec->base64, err) < 0 ||
+        read_terminal(exec, field(body, "pty"), err) < 0 || read_stdin(exec, body, err) < 0)
         return -1;
     if (exec->restart && (!exec->background || exec->view.feeds))
         return wb_fail(err, WB_INVALID,
@@ -163,7 +139,7 @@ static int read_watch(struct exec *exec, json_t *body, struct wb_error *err) {
     uint64_t *offsets = exec->view.offsets;
     if (query_number(call, "stdout_offset", 0, MAX_OFFSET, &offsets[STREAM_OUT], err) < 0 ||
         query_number(call, "stderr_offset", 0, MAX_OFFSET, &offsets[STREAM_ERR], err) < 0 ||
-        set_encoding(exec, http_query(call->request, "encoding"), err) < 0 ||
+        query_encoding(call, &exec->base64, err) < 0 ||
         (last_event && read_last_event(exec, last_event, err) < 0))
         return -1;
     bool waits = wait && strcasecmp(wait, "true") == 0;
@@ -181,9 +157,10 @@ void v1_get_exec(struct call *call) {
 static int read_feed(struct exec *exec, json_t *body, struct wb_error *err) {
     exec->view.feeds = true;
     if (fields_check(body, NAMES("data", "encoding", "eof"), err) < 0 ||
-        read_encoding(exec, body, err) < 0 || field_flag(body, "eof", &exec->close_input, err) < 0)
+        field_encoding(body, &exec->base64, err) < 0 ||
+        field_flag(body, "eof", &exec->close_input, err) < 0)
         return -1;
-    return field(body, "data") ? read_input(exec, body, "data", err) : 0;
+    return field(body, "data") ? field_bytes(body, "data", exec->base64, &exec->input, err) : 0;
 }
 
 void v1_exec_stdin(struct call *call) {

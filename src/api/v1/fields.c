@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/v1/base64.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "loop/json.h"
@@ -106,6 +107,30 @@ int field_quantity(const json_t *object, const char *name, enum wb_unit unit, ui
     return unit_parse(unit, text, min, max, value, err) < 0 ? wb_explain(err, "%s", name) : 0;
 }
 
+static int read_encoding(const char *encoding, bool *base64, struct wb_error *err) {
+    *base64 = text_equal(encoding, "base64");
+    return encoding ? field_check_name("encoding", encoding, NAMES("text", "base64"), err) : 0;
+}
+
+int field_encoding(const json_t *object, bool *base64, struct wb_error *err) {
+    const char *encoding = NULL;
+    return field_text(object, "encoding", &encoding, err) < 0
+               ? -1
+               : read_encoding(encoding, base64, err);
+}
+
+int field_bytes(const json_t *object, const char *name, bool base64, struct buffer *out,
+                struct wb_error *err) {
+    const json_t *given = field(object, name);
+    if (!json_is_string(given))
+        return wb_fail(err, WB_INVALID, "%s: it must be a string", name);
+    if (!base64)
+        buffer_append(out, json_string_value(given), json_string_length(given));
+    else if (!base64_decode(out, json_string_value(given), json_string_length(given)))
+        return wb_fail(err, WB_INVALID, "%s: it is not standard, padded base64", name);
+    return 0;
+}
+
 int field_expiry(const json_t *object, uint64_t *expires_in_ms, struct wb_error *err) {
     const struct wb_cap_info *lifetime = &wb_caps[WB_CAP_LIFETIME];
     return field_quantity(object, "expires_in", WB_UNIT_MS, lifetime->min, lifetime->max,
@@ -158,6 +183,10 @@ int field_env(const json_t *object, struct strings *env, struct wb_error *err) {
 int field_labels(const json_t *object, struct strings *labels, struct wb_error *err) {
     static const struct pair_rules rules = { "labels", MAX_LABELS, 256, KIB, 8 * KIB };
     return read_pairs(object, &rules, labels, err);
+}
+
+int query_encoding(const struct call *call, bool *base64, struct wb_error *err) {
+    return read_encoding(http_query(call->request, "encoding"), base64, err);
 }
 
 int query_number(const struct call *call, const char *name, uint64_t min, uint64_t max,

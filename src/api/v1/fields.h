@@ -28,12 +28,18 @@ int field_text(const json_t *object, const char *name, const char **text, struct
 int field_flag(const json_t *object, const char *name, bool *flag, struct wb_error *err);
 int field_quantity(const json_t *object, const char *name, enum wb_unit unit, uint64_t min,
                    uint64_t max, uint64_t *value, struct wb_error *err);
+/* `encoding`, and a string in that encoding, which must be there. */
+int field_encoding(const json_t *object, bool *base64, struct wb_error *err);
+int field_bytes(const json_t *object, const char *name, bool base64, struct buffer *out,
+                struct wb_error *err);
 /* `expires_in`. */
 int field_expiry(const json_t *object, uint64_t *expires_in_ms, struct wb_error *err);
 /* These give lists of "name=value". */
 int field_env(const json_t *object, struct strings *env, struct wb_error *err);
 int field_labels(const json_t *object, struct strings *labels, struct wb_error *err);
 
+/* `encoding`. */
+int query_encoding(const struct call *call, bool *base64, struct wb_error *err);
 int query_number(const struct call *call, const char *name, uint64_t min, uint64_t max,
                  uint64_t *value, struct wb_error *err);
 /* `limit`, for a page of a list. */

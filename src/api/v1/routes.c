@@ -1,27 +1,34 @@
 #include <string.h>
 
 #include "api/v1/fields.h"
+#include "api/v1/tenants.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#define S "/v1/sessions/*"
+#define S "/v1/sessions/{session}"
+#define T "/v1/tenants/{tenant}"
 #define SMALL (2 * MIB)
 #define LARGE (48 * MIB) /* holds 32 MiB of input as base64 */
 
-/* The first * of a path is a session's id, and the second a command's or a checkpoint's. */
+enum audience {
+    FOR_MEMBERS,   /* and for viewers, if it is a GET */
+    FOR_OPERATORS, /* whose tokens are of no one tenant */
+    FOR_ADMIN,
+    FOR_ANYONE,
+};
 static const struct route {
     const char *method, *path;
     call_step *handle;
     size_t json_limit; /* 0: the handler reads any body itself */
-    const char *parameters[5];
-    bool public;
+    const char *parameters[6];
+    enum audience audience;
 } routes[] = {
     { "POST", "/v1/sessions", v1_create_session, .json_limit = SMALL },
     { "POST", S "/exec", v1_exec, .json_limit = LARGE },
     { "GET", "/v1/sessions", v1_list_sessions,
-      .parameters = { "state", "label", "limit", "cursor" } },
+      .parameters = { "state", "label", "tenant", "limit", "cursor" } },
     { "GET", S, .handle = v1_get_session },
     { "PATCH", S, v1_update_session, .json_limit = SMALL },
     { "DELETE", S, .handle = v1_delete_session },
@@ -30,88 +37,127 @@ static const struct route {
     { "POST", S "/resume", v1_resume, .json_limit = SMALL },
     { "POST", S "/checkpoints", v1_checkpoint, .json_limit = SMALL },
     { "GET", S "/checkpoints", .handle = v1_list_checkpoints },
-    { "DELETE", S "/checkpoints/*", .handle = v1_delete_checkpoint },
+    { "DELETE", S "/checkpoints/{part}", .handle = v1_delete_checkpoint },
     { "POST", S "/rollback", v1_rollback, .json_limit = SMALL },
     { "POST", S "/fork", v1_fork, .json_limit = SMALL },
     { "GET", S "/execs", .handle = v1_list_execs },
-    { "GET", S "/execs/*", v1_get_exec,
+    { "GET", S "/execs/{part}", v1_get_exec,
       .parameters = { "stdout_offset", "stderr_offset", "encoding", "wait" } },
-    { "POST", S "/execs/*/stdin", v1_exec_stdin, .json_limit = LARGE },
-    { "POST", S "/execs/*/signal", v1_exec_signal, .json_limit = SMALL },
-    { "POST", S "/execs/*/resize", v1_exec_resize, .json_limit = SMALL },
+    { "POST", S "/execs/{part}/stdin", v1_exec_stdin, .json_limit = LARGE },
+    { "POST", S "/execs/{part}/signal", v1_exec_signal, .json_limit = SMALL },
+    { "POST", S "/execs/{part}/resize", v1_exec_resize, .json_limit = SMALL },
     { "PUT", S "/files", v1_put_file, .parameters = { "path", "mode" } },
     { "GET", S "/files", v1_get_file, .parameters = { "path" } },
     { "DELETE", S "/files", v1_delete_file, .parameters = { "path" } },
     { "GET", S "/dir", v1_list_folder, .parameters = { "path" } },
     { "GET", S "/archive", v1_get_archive, .parameters = { "path" } },
     { "PUT", S "/archive", v1_put_archive, .parameters = { "path" } },
+    { "POST", S "/fetch", v1_fetch, .json_limit = LARGE },
+    { "GET", "/v1/tenants", v1_list_tenants, .parameters = { "limit", "cursor" } },
+    { "GET", T, .handle = v1_get_tenant },
+    { "PUT", T, v1_put_tenant, .json_limit = SMALL, .audience = FOR_ADMIN },
+    { "DELETE", T, v1_delete_tenant, .audience = FOR_ADMIN },
+    { "POST", T "/tokens", v1_issue_token, .json_limit = SMALL, .audience = FOR_ADMIN },
+    { "GET", T "/tokens", v1_list_tokens, .audience = FOR_ADMIN },
+    { "DELETE", T "/tokens", v1_revoke_token, .audience = FOR_ADMIN },
+    { "DELETE", T "/tokens/{part}", v1_revoke_token, .audience = FOR_ADMIN },
+    { "POST", "/v1/tokens", v1_issue_token, .json_limit = SMALL, .audience = FOR_ADMIN },
+    { "GET", "/v1/tokens", v1_list_tokens, .audience = FOR_ADMIN },
+    { "DELETE", "/v1/tokens/{part}", v1_revoke_token, .audience = FOR_ADMIN },
     { "GET", "/v1/pools", .handle = v1_pools },
-    { "GET", "/v1/events", v1_events, .parameters = { "session", "after", "limit" } },
+    { "GET", "/v1/events", v1_events, .parameters = { "session", "tenant", "after", "limit" } },
     { "GET", "/v1/openapi.json", .handle = v1_openapi },
-    { "GET", "/metrics", .handle = v1_metrics },
-    { "GET", "/healthz", v1_health, .public = true },
-    { "GET", "/readyz", v1_readiness, .public = true },
+    { "GET", "/metrics", v1_metrics, .audience = FOR_OPERATORS },
+    { "GET", "/healthz", v1_health, .audience = FOR_ANYONE },
+    { "GET", "/readyz", v1_readiness, .audience = FOR_ANYONE },
 };
 
-struct ids {
-    char of[2][SESSION_ID_SIZE];
-};
+/* An id that is too long to be one becomes one that names nothing. */
+static void take_id(struct call *call, const char *placeholder, const char *id, size_t length) {
+    bool is_tenant = text_starts(placeholder, "{tenant}");
+    char *field = is_tenant                               ? call->tenant_id
+                  : text_starts(placeholder, "{session}") ? call->session_id
+                                                          : call->part_id;
+    size_t room = is_tenant ? sizeof call->tenant_id : SESSION_ID_SIZE;
+    text_copy(field, length < room ? length + 1 : room, length < room ? id : "(too long)");
+}
 
-/* An id that is too long to be one is left empty, and so names nothing. */
-static bool matches(const char *pattern, const char *path, struct ids *ids) {
-    *ids = (struct ids){ 0 };
-    for (size_t found = 0; *pattern; pattern++) {
-        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+/* Gives the ids to `call`, unless that is NULL. */
+static bool matches(const char *pattern, const char *path, struct call *call) {
+    for (; *pattern; pattern++) {
+        size_t length = *pattern == '{' ? strcspn(path, "/") : *pattern == *path;
         if (length == 0)
             return false;
-        if (*pattern == '*')
-            text_copy(ids->of[found++], length < SESSION_ID_SIZE ? length + 1 : 1, path);
+        if (*pattern == '{' && call)
+            take_id(call, pattern, path, length);
+        pattern += *pattern == '{' ? strcspn(pattern, "}") : 0;
         path += length;
     }
     return !*path;
 }
 
 /* Leaves the methods that the path has in `allowed`, unless the request's is one of them. */
-static const struct route *find_route(struct call *call, struct buffer *allowed) {
+static const struct route *find_route(const struct call *call, struct buffer *allowed) {
     const char *method = http_method(call->request);
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        struct ids ids;
-        if (!matches(route->path, http_path(call->request), &ids))
+        if (!matches(route->path, http_path(call->request), NULL))
             continue;
-        if (text_equal(route->method, method) || (route->public && text_equal(method, "HEAD"))) {
-            TEXT_COPY(call->session_id, ids.of[0]);
-            TEXT_COPY(call->part_id, ids.of[1]);
+        if (text_equal(route->method, method) ||
+            (route->audience == FOR_ANYONE && text_equal(method, "HEAD")))
             return route;
-        }
         buffer_printf(allowed, "%s%s", allowed->size ? ", " : "", route->method);
     }
     return NULL;
 }
 
-static int admit(const struct call *call, const struct route *route, struct wb_error *err) {
-    if (route && route->public)
+static int check_role(const struct caller *caller, const struct route *route,
+                      struct wb_error *err) {
+    if (route->audience == FOR_ADMIN && caller->role != ROLE_ADMIN)
+        return wb_fail(err, WB_FORBIDDEN, "this takes the admin's token");
+    if (route->audience == FOR_OPERATORS && *caller->tenant)
+        return wb_fail(err, WB_FORBIDDEN,
+                       "this takes the admin's token, or a viewer's of everything");
+    if (caller->role == ROLE_VIEWER && !text_equal(route->method, "GET"))
+        return wb_fail(err, WB_FORBIDDEN, "a viewer's token can only read");
+    return 0;
+}
+
+static int admit(struct call *call, const struct route *route, struct wb_error *err) {
+    if (route && route->audience == FOR_ANYONE)
         return 0;
     if (call_authenticate(call, err) < 0)
         return -1;
-    if (route && text_starts(route->path, S "/execs/*") && !command_id_parse(call->part_id))
+    if (!route)
+        return 0;
+    (void)matches(route->path, http_path(call->request), call);
+    if (check_role(&call->caller, route, err) < 0)
+        return -1;
+    if (text_starts(route->path, S "/execs/") && !command_id_parse(call->part_id))
         return wb_fail(err, WB_NOT_FOUND, "no such command");
-    for (const struct http_parameter *each = http_parameters(call->request); route && each->name;
-         each++)
+    for (const struct http_parameter *each = http_parameters(call->request); each->name; each++)
         if (field_check_name("query parameter", each->name, route->parameters, err) < 0)
             return -1;
     return 0;
 }
 
+static void handle(struct call *call) {
+    const struct route *route = call->route;
+    if (route->json_limit)
+        call_read_json(call, route->json_limit, route->handle);
+    else
+        route->handle(call);
+}
+
 void v1_route(struct call *call) {
     AUTO_BUFFER struct buffer allowed = { 0 };
-    const struct route *route = find_route(call, &allowed);
     struct wb_error err;
-    if (admit(call, route, &err) < 0) {
+    call->route = find_route(call, &allowed);
+    if (admit(call, call->route, &err) < 0) {
         call_fail(call, &err);
-    } else if (route && route->json_limit) {
-        call_read_json(call, route->json_limit, route->handle);
-    } else if (route) {
-        route->handle(call);
+    } else if (*call->session_id) {
+        call_check_owner(call, handle);
+    } else if (call->route) {
+        handle(call);
     } else if (allowed.size) {
         call_add_header(call, "Allow", allowed.data);
         call_refuse(call, 405, "method_not_allowed", "the header Allow lists this route's methods");

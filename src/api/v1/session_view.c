@@ -30,11 +30,11 @@ static json_t *limits_json(const struct session_record *record) {
     return object;
 }
 
-static json_t *sandbox_json(const struct wb_sandbox *sandbox) {
+static json_t *sandbox_json(const struct wb_sandbox *sandbox, enum role role) {
     if (!*sandbox->id)
         return json_null();
     return json_pack("{ss so}", "id", sandbox->id, "pid",
-                     sandbox->pid ? json_integer(sandbox->pid) : json_null());
+                     sandbox->pid && role == ROLE_ADMIN ? json_integer(sandbox->pid) : json_null());
 }
 
 static json_t *idle_json(const struct wb_policy *policy) {
@@ -48,14 +48,32 @@ static json_t *saving_json(const struct wb_policy *policy) {
                      "retain_seconds", scaled(policy->retain_ms, SECOND_MS));
 }
 
+static json_t *egress_json(const struct gate_request *gates,
+                           const struct template_config *template) {
+    return json_pack(
+        "{so}", "allow",
+        allowlist_json(gates->has_egress || !template ? &gates->egress : &template->egress));
+}
+
+static json_t *credentials_json(const struct gate_request *gates,
+                                const struct template_config *template) {
+    json_t *names = json_array();
+    for (size_t i = 0; template && i < template->credentials.count; i++)
+        if (gate_request_holds(gates, &template->credentials, template->credentials.items[i]))
+            json_array_append_new(names, json_string(template->credentials.items[i]));
+    return names;
+}
+
 bool session_keeps_checkpoints(const struct session_record *record) {
     return record->state != STATE_ENDED || clock_unix_ms() < record->retained_until;
 }
 
-json_t *session_json(const struct session_record *record) {
+json_t *session_json(const struct call *call, const struct session_record *record) {
+    const struct template_config *template =
+        config_template(engine_config(call->api->engine), record->template);
     bool keeps = session_keeps_checkpoints(record);
     /* clang-format off */
-    return json_pack("{ss ss ss ss ss ss ss so so sb sI so so so so so so sn so so so so so so}",
+    return json_pack("{ss ss ss ss ss ss ss so so sb sI so so so so so so so so so sn so so so so so so}",
         "id", record->id,
         "state", session_state_names[record->state],
         "template", record->template,
@@ -67,9 +85,12 @@ json_t *session_json(const struct session_record *record) {
         "limits", limits_json(record),
         "warm", record->warm,
         "generation", (json_int_t)record->generation,
-        "sandbox", sandbox_json(&record->sandbox),
+        "sandbox", sandbox_json(&record->sandbox, call->caller.role),
         "idle", idle_json(&record->policy),
         "checkpoint_policy", saving_json(&record->policy),
+        "egress", egress_json(&record->requested_gates, template),
+        "credentials", credentials_json(&record->requested_gates, template),
+        "secrets_given", json_of_strings(&record->secret_names),
         "checkpoint", json_text(keeps ? record->head.id : NULL),
         "save_error", json_text(record->save_error),
         "forked_from", json_text(record->forked_from),

@@ -1,11 +1,9 @@
 /* session_view.h: a session and a checkpoint, as replies show them. */
 #pragma once
 
-#include <jansson.h>
+#include "api/call.h"
 
-#include "core/session.h"
-
-json_t *session_json(const struct session_record *record);
+json_t *session_json(const struct call *call, const struct session_record *record);
 /* Of an entry in the store's list. */
 json_t *checkpoint_json(const json_t *entry);
 /* By the clock, since the store removes them a little later. */

@@ -1,7 +1,7 @@
 /* Reading, changing, deleting and listing sessions. */
 #include <string.h>
 
-#include "api/v1/fields.h"
+#include "api/v1/gate_fields.h"
 #include "api/v1/session_view.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
@@ -11,7 +11,7 @@
 static void on_session(struct engine_op *op, const struct session_record *record) {
     struct call *call = CONTAINER_OF(op, struct call, op);
     if (record)
-        call_reply(call, 200, session_json(record));
+        call_reply(call, 200, session_json(call, record));
     else
         call_fail(call, &op->error);
 }
@@ -21,17 +21,27 @@ void v1_get_session(struct call *call) {
     engine_get(call->api->engine, call->session_id, &call->op);
 }
 
+static int check_patch(json_t *body, struct wb_error *err) {
+    json_t *limits = field(body, "limits");
+    if (fields_check(body, NAMES("expires_in", "labels", "egress", "secrets", "limits"), err) < 0 ||
+        (limits && fields_check(limits, NAMES("cost"), err) < 0))
+        return -1;
+    return fields_refuse_unbuilt(body, NAMES("limits"), err);
+}
+
 void v1_update_session(struct call *call) {
+    json_t *body = call->json;
     AUTO_STRINGS struct strings labels = { 0 };
-    json_t *limits = field(call->json, "limits");
-    struct session_change change = { .labels = field(call->json, "labels") ? &labels : NULL };
+    __attribute__((cleanup(secrets_forget))) struct strings secrets = { 0 };
+    __attribute__((cleanup(allowlist_done))) struct allowlist egress = { 0 };
+    struct session_change change = { .token_id = call->caller.token_id,
+                                     .labels = field(body, "labels") ? &labels : NULL,
+                                     .egress = field(body, "egress") ? &egress : NULL,
+                                     .secrets = field(body, "secrets") ? &secrets : NULL };
     struct wb_error err;
-    if (fields_check(call->json, NAMES("expires_in", "labels", "egress", "secrets", "limits"),
-                     &err) < 0 ||
-        (limits && fields_check(limits, NAMES("cost"), &err) < 0) ||
-        fields_refuse_unbuilt(call->json, NAMES("egress", "secrets", "limits"), &err) < 0 ||
-        field_expiry(call->json, &change.expires_in_ms, &err) < 0 ||
-        field_labels(call->json, &labels, &err) < 0) {
+    if (check_patch(body, &err) < 0 || field_expiry(body, &change.expires_in_ms, &err) < 0 ||
+        field_labels(body, &labels, &err) < 0 || field_egress(body, &egress, &err) < 0 ||
+        field_secrets(body, &secrets, &err) < 0) {
         call_fail(call, &err);
         return;
     }
@@ -57,6 +67,8 @@ static int read_query(const struct call *call, struct store_query *query, struct
     const char *state = http_query(call->request, "state");
     if (state && field_check_name("state", state, session_state_names, err) < 0)
         return -1;
+    if (call_read_tenant(call, &query->tenant, err) < 0)
+        return -1;
     query->state = state;
     query->cursor = http_query(call->request, "cursor");
     if (query->cursor && *query->cursor && !text_starts(query->cursor, SESSION_ID_PREFIX))
@@ -80,7 +92,7 @@ static void on_page(void *call, const struct store_result *page) {
     }
     json_t *sessions = json_array();
     for (size_t i = 0; i < page->count; i++)
-        json_array_append_new(sessions, session_json(&page->records[i]));
+        json_array_append_new(sessions, session_json(call, &page->records[i]));
     call_reply(call, 200,
                json_pack("{so so}", "sessions", sessions, "next_cursor", json_text(page->cursor)));
 }

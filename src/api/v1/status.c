@@ -3,7 +3,15 @@
 extern const char openapi_document[];
 
 void v1_pools(struct call *call) {
-    call_reply(call, 200, json_pack("{so}", "pools", engine_pools(call->api->engine)));
+    const struct engine *engine = call->api->engine;
+    const struct tenant_config *tenant = tenants_find(engine_tenants(engine), call->caller.tenant);
+    json_auto_t *all = engine_pools(engine);
+    json_t *shown = json_array(), *pool;
+    size_t i;
+    json_array_foreach(all, i, pool)
+        if (!tenant || tenant_may_use(tenant, json_string_value(json_object_get(pool, "template"))))
+            json_array_append(shown, pool);
+    call_reply(call, 200, json_pack("{so}", "pools", shown));
 }
 
 void v1_metrics(struct call *call) {

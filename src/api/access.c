@@ -1,0 +1,66 @@
+/* Who calls, and whose sessions they may know of. */
+#include <openssl/crypto.h>
+#include <string.h>
+#include <strings.h>
+
+#include "api/call.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+int call_authenticate(struct call *call, struct wb_error *err) {
+    const char *header = http_header(call->request, "Authorization");
+    if (!header || strncasecmp(header, "Bearer ", 7) != 0)
+        return wb_fail(err, WB_UNAUTHORIZED, "send the header \"Authorization: Bearer TOKEN\"");
+    const char *given = header + 7 + strspn(header + 7, " "), *admin = call->api->token;
+    if (strlen(given) == strlen(admin) && CRYPTO_memcmp(given, admin, strlen(admin)) == 0) {
+        call->caller = (struct caller){ .role = ROLE_ADMIN, .token_id = "admin" };
+        return 0;
+    }
+    struct tenants *tenants = engine_tenants(call->api->engine);
+    if (tenants_authenticate(tenants, given, &call->caller, err) < 0)
+        return -1;
+    return tenants_take_turn(tenants, &call->caller, clock_steady_ms(), err);
+}
+
+bool call_sees_tenant(const struct call *call, const char *tenant) {
+    return !*call->caller.tenant || text_equal(call->caller.tenant, tenant);
+}
+
+int call_read_tenant(const struct call *call, const char **tenant, struct wb_error *err) {
+    const char *named = http_query(call->request, "tenant");
+    if (named && (!*named || strlen(named) >= CONFIG_NAME_SIZE))
+        return wb_fail(err, WB_INVALID, "tenant: that is no tenant's id");
+    if (named && !call_sees_tenant(call, named))
+        return wb_fail(err, WB_NOT_FOUND, "no such tenant");
+    *tenant = named ? named : *call->caller.tenant ? call->caller.tenant : NULL;
+    return 0;
+}
+
+static void on_owner_known(struct engine_op *op, const struct session_record *record) {
+    struct call *call = CONTAINER_OF(op, struct call, op);
+    struct wb_error why = op->error;
+    if (record && !call_sees_tenant(call, record->tenant))
+        wb_fail(&why, WB_NOT_FOUND, NO_SUCH_SESSION);
+    *op = (struct engine_op){ 0 };
+    if (!call->request) {
+        call_free(call);
+    } else if (why.code) {
+        call_fail(call, &why);
+    } else {
+        http_pause(call->request, false);
+        call->next(call);
+    }
+}
+
+void call_check_owner(struct call *call, call_step *next) {
+    if (!*call->caller.tenant) {
+        next(call);
+        return;
+    }
+    http_pause(call->request, true); /* or its body would be discarded meanwhile */
+    call->on_left = NULL;
+    call->next = next;
+    call->op = (struct engine_op){ .done = on_owner_known };
+    engine_get(call->api->engine, call->session_id, &call->op);
+}

@@ -1,0 +1,64 @@
+/* A session has one of its tenant's seats from its claim until it is hibernated or ends. So the
+ * restore after a crash is never refused. */
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "engine/private.h"
+
+struct seats {
+    char tenant[SESSION_NAME_SIZE];
+    size_t taken;
+    UT_hash_handle hh;
+};
+
+static struct seats *seats_of(const struct engine *engine, const char *tenant) {
+    struct seats *seats;
+    HASH_FIND_STR(engine->seats, tenant, seats);
+    return seats;
+}
+
+size_t engine_tenant_sessions(const struct engine *engine, const char *tenant) {
+    const struct seats *seats = seats_of(engine, tenant);
+    return seats ? seats->taken : 0;
+}
+
+int seat_check(const struct engine *engine, const struct session_record *record, bool seated,
+               struct wb_error *err) {
+    const struct tenant_config *tenant = tenants_find(engine->tenants, record->tenant);
+    if (!tenant)
+        return wb_fail(err, WB_FORBIDDEN, "there is no tenant \"%s\"", record->tenant);
+    if (!tenant_may_use(tenant, record->template))
+        return wb_fail(err, WB_FORBIDDEN, "tenant %s may not use the template \"%s\"",
+                       record->tenant, record->template);
+    if (!seated && engine_tenant_sessions(engine, record->tenant) >= tenant->max_sessions)
+        return wb_fail(err, WB_QUOTA,
+                       "tenant %s is at its max_sessions (%" PRIu64 "): delete or hibernate one",
+                       record->tenant, tenant->max_sessions);
+    return 0;
+}
+
+void seat_take(struct session *session) {
+    if (session->seated)
+        return;
+    struct engine *engine = session->engine;
+    struct seats *seats = seats_of(engine, session->record.tenant);
+    if (!seats) {
+        seats = NEW(struct seats);
+        TEXT_COPY(seats->tenant, session->record.tenant);
+        HASH_ADD_STR(engine->seats, tenant, seats);
+    }
+    seats->taken++;
+    session->seated = true;
+}
+
+void seat_leave(struct session *session) {
+    if (!session->seated)
+        return;
+    struct seats *seats = seats_of(session->engine, session->record.tenant);
+    session->seated = false;
+    if (--seats->taken > 0)
+        return;
+    HASH_DEL(session->engine->seats, seats);
+    free(seats);
+}
