@@ -46,6 +46,7 @@ struct wb_sandbox {
 struct wb_sandbox_spec {
     struct wb_limits limits;
     struct strings read, write; /* host paths; empty unless the provider is `isolated` */
+    struct strings changeable;  /* where any sandbox may write: no link there is to be followed */
 };
 
 /* One page of the sandboxes that carry this deployment's id, debris included. It may be stale. */
