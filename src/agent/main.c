@@ -10,12 +10,14 @@
 #include <unistd.h>
 
 #include "agent/channel.h"
+#include "agent/gate.h"
 #include "agent/jobs.h"
 #include "agent/laying.h"
 #include "agent/lease.h"
 #include "agent/owner.h"
 #include "agent/saving.h"
 #include "agent/sink.h"
+#include "agent/tunnels.h"
 #include "agent/workload.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -71,6 +73,8 @@ static _Noreturn void serve(struct port *signals) {
         sinks_watch();
         saving_watch();
         laying_watch();
+        gate_watch();
+        tunnels_watch(owner_outbox());
         poller_wait();
 
         lease_advance();
@@ -82,6 +86,8 @@ static _Noreturn void serve(struct port *signals) {
         channels_advance(owner_outbox());
         saving_advance(owner_outbox());
         laying_advance(owner_outbox());
+        tunnels_advance(owner_outbox());
+        gate_advance(owner_outbox());
         owner_send();
     }
 }

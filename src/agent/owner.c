@@ -11,7 +11,7 @@
 #include "agent/requests.h"
 #include "base/fd.h"
 
-#define READ_SIZE (128 * 1024)
+#define READ_SIZE (256 * 1024)
 #define MAX_HELLO 256
 /* A dying process releases its files from the highest descriptor down. The journal and the volume
  * can take long, and the owner must learn of the death before that. */

@@ -1,11 +1,14 @@
 #include "agent/requests.h"
 
 #include "agent/channel.h"
+#include "agent/gate.h"
 #include "agent/jobs.h"
 #include "agent/laying.h"
 #include "agent/lease.h"
 #include "agent/saving.h"
+#include "agent/tunnels.h"
 #include "agent/workload.h"
+#include "wire/tunnel.h"
 
 static void serve_lease(struct buffer *out, struct frame *frame) {
     struct lease lease = lease_get(&frame->payload);
@@ -66,6 +69,10 @@ static void serve_list(struct buffer *out, const struct frame *frame) {
 void request_serve(struct buffer *out, struct frame *frame) {
     struct wb_error err;
     struct job *job;
+    if (frame->channel >= TUNNEL_FIRST_CHANNEL) {
+        tunnel_receive(out, frame);
+        return;
+    }
     switch (frame->type) {
     case MSG_LEASE:
         serve_lease(out, frame);
@@ -86,6 +93,9 @@ void request_serve(struct buffer *out, struct frame *frame) {
         break;
     case MSG_LAY:
         laying_open(out, frame);
+        break;
+    case MSG_GATE:
+        gate_open(out, frame);
         break;
     case MSG_INPUT:
     case MSG_INPUT_END:
@@ -109,4 +119,6 @@ void requests_cancel(void) {
     channels_close();
     saving_close();
     laying_close();
+    gate_close();
+    tunnels_close();
 }

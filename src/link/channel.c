@@ -1,20 +1,22 @@
 /* Requests, and the flow of their input and credit. */
 #include <sys/param.h>
-#include <utlist.h>
 
 #include "base/memory.h"
 #include "base/units.h"
 #include "link/private.h"
+#include "wire/tunnel.h"
 
 #define MAX_UNSENT_ON_A_LINK (96 * MIB)
 #define MAX_UNSENT (512 * MIB)
+/* The most that can be on its way for a channel: a window each of output and credit, a byte to a
+ * frame, and the answer. */
+#define MAX_STALE (10 * MIB)
 
 /* Of all links. Input can wait here for as long as its job lives, long after its request. */
 static size_t unsent_bytes;
 
 bool link_is_busy(const struct link *link) {
-    const struct channel *channel;
-    DL_FOREACH(link->channels, channel)
+    for (const struct channel *channel = link->channels; channel; channel = channel->hh.next)
         if (channel->events && !link->broken)
             return true;
     return false;
@@ -24,8 +26,7 @@ int link_admit_input(const struct link *link, size_t size, struct wb_error *err)
     if (size <= WIRE_WINDOW) /* it is sent at once */
         return 0;
     size_t here = 0;
-    const struct channel *channel;
-    DL_FOREACH(link->channels, channel)
+    for (const struct channel *channel = link->channels; channel; channel = channel->hh.next)
         here += channel->unsent.size;
     if (here + size > MAX_UNSENT_ON_A_LINK || unsent_bytes + size > MAX_UNSENT)
         return wb_fail(err, WB_THROTTLED, "too much earlier stdin is still waiting to be read");
@@ -36,30 +37,36 @@ int link_admit_input(const struct link *link, size_t size, struct wb_error *err)
 static struct channel *request_begin(struct link *link, enum message_type request,
                                      const struct channel_events *events, void *data,
                                      size_t *begun) {
-    if (++link->last_channel == 0)
+    if (++link->last_channel == TUNNEL_FIRST_CHANNEL)
         link->last_channel = 1;
     struct channel *channel = NEW(struct channel);
-    *channel = (struct channel){
-        .link = link, .id = link->last_channel, .request = request, .events = events, .data = data
-    };
-    DL_APPEND(link->channels, channel);
-    link->channel_count++;
+    *channel = (struct channel){ .link = link,
+                                 .id = link->last_channel,
+                                 .request = request,
+                                 .events = events,
+                                 .data = data,
+                                 .cancels_before = link->cancels };
+    HASH_ADD(hh, link->channels, id, sizeof channel->id, channel);
     *begun = frame_begin(&link->out, channel->id, request);
     return channel;
 }
 
 static struct channel *request_end(struct channel *channel, size_t begun) {
     struct link *link = channel->link;
-    /* No flood of calls may keep a deadline from the agent, or the signal that would end it. */
-    if (link->channel_count > WIRE_MAX_CHANNELS && channel->request != MSG_LEASE &&
-        channel->request != MSG_SIGNAL)
+    enum message_type request = channel->request;
+    /* No flood of calls may keep a deadline or a gate from the agent, or the signal to end it. */
+    if (HASH_COUNT(link->channels) > WIRE_MAX_CHANNELS && request != MSG_LEASE &&
+        request != MSG_GATE && request != MSG_SIGNAL)
         wb_fail(&channel->refusal, WB_THROTTLED, "the session already has %d calls in flight",
                 WIRE_MAX_CHANNELS);
     else if (link->out.size - begun > FRAME_MAX_TO_AGENT)
-        wb_fail(&channel->refusal, WB_TOO_LARGE, "the command and its environment are too large");
+        wb_fail(&channel->refusal, WB_TOO_LARGE, "%s are too large",
+                request == MSG_GATE ? "the trusted certificates"
+                                    : "the command and its environment");
     frame_end(&link->out, begun);
     if (channel->refusal.code)
-        link->out.size = begun;
+        frame_undo(&link->out, begun);
+    link->refusal_due |= channel->refusal.code != WB_OK;
     link_flush_soon(link);
     return channel;
 }
@@ -96,6 +103,7 @@ struct channel *link_start(struct link *link, const struct job_spec *spec, const
     size_t begun;
     struct channel *channel = view_begin(link, MSG_START, view, events, data, &begun);
     job_spec_put(&link->out, spec);
+    link->results_allowed += spec->kind != JOB_FILES;
     return request_end(channel, begun);
 }
 
@@ -129,6 +137,15 @@ struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, u
 struct channel *link_list(struct link *link, const struct channel_events *events, void *data) {
     size_t begun;
     struct channel *channel = request_begin(link, MSG_LIST, events, data, &begun);
+    return request_end(channel, begun);
+}
+
+struct channel *link_gate(struct link *link, const struct gate_spec *spec,
+                          const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_GATE, events, data, &begun);
+    gate_spec_put(&link->out, spec);
+    tunnels_expect(link);
     return request_end(channel, begun);
 }
 
@@ -214,8 +231,7 @@ void channel_pause(struct channel *channel, bool paused) {
 }
 
 static void channel_free(struct channel *channel) {
-    DL_DELETE(channel->link->channels, channel);
-    channel->link->channel_count--;
+    HASH_DEL(channel->link->channels, channel);
     unsent_bytes -= channel->unsent.size;
     buffer_done(&channel->unsent);
     free(channel);
@@ -231,6 +247,8 @@ void channel_finish(struct channel *channel, const struct channel_result *result
 
 void channel_cancel(struct channel *channel) {
     tell(channel, MSG_CANCEL, 0);
+    channel->link->cancels++;
+    channel->link->stale_allowed += MAX_STALE;
     channel_free(channel);
 }
 

@@ -72,7 +72,8 @@ struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, u
                             const struct channel_events *events, void *data);
 struct channel *link_list(struct link *link, const struct channel_events *events, void *data);
 
-/* It takes effect before any later request. Tunnels may come from now on. */
+/* It takes effect before any later request. Tunnels may come from now on, and on no link that has
+ * not asked. The workload can make it fail, by taking a port or filling /run: all else is done. */
 struct channel *link_gate(struct link *link, const struct gate_spec *spec,
                           const struct channel_events *events, void *data);
 

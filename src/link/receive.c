@@ -1,19 +1,22 @@
 /* Every frame from an agent is checked here against what its channel allows at that moment. */
-#include <utlist.h>
-
 #include "base/memory.h"
 #include "link/private.h"
+#include "wire/tunnel.h"
 
-static struct channel *find(const struct link *link, uint32_t id) {
-    struct channel *channel;
-    DL_SEARCH_SCALAR(link->channels, channel, id, id);
-    return channel;
+/* Its channel may have been cancelled while it was on its way. */
+static bool receive_stale(struct link *link, const struct frame *frame) {
+    size_t size = FRAME_HEAD_SIZE + frame->payload.left;
+    if (size > link->stale_allowed)
+        return false;
+    link->stale_allowed -= size;
+    return true;
 }
 
 static bool receive_finished(struct link *link, struct reader *in) {
     struct job_info info = job_info_get(in);
-    if (in->failed || info.status == JOB_RUNNING)
+    if (in->failed || info.status == JOB_RUNNING || link->results_allowed == 0)
         return false;
+    link->results_allowed--;
     frame_put_number(&link->out, 0, MSG_ACK, info.id);
     link_flush_soon(link);
     if (link->events->finished)
@@ -54,7 +57,7 @@ static bool receive_output(struct channel *channel, struct reader *in) {
 
 static bool receive_credit(struct channel *channel, struct reader *in) {
     uint64_t bytes = get_number(in, 8);
-    if (in->failed || bytes > channel->in_flight)
+    if (bytes == 0 || bytes > channel->in_flight)
         return false;
     channel_take_credit(channel, bytes);
     return true;
@@ -71,7 +74,7 @@ static void read_welcome(struct reader *in, struct channel_result *result) {
 static bool receive_done(struct channel *channel, struct reader *in) {
     struct channel_result result = { .error = outcome_get(in) };
     AUTO_BUFFER struct buffer jobs = { 0 };
-    if (result.error.code) {
+    if (result.error.code || channel->request == MSG_GATE) {
         /* nothing follows */
     } else if (channel->request == MSG_CHANGES) {
         result.unsteady = get_choice(in, 1);
@@ -93,6 +96,8 @@ static bool receive_done(struct channel *channel, struct reader *in) {
     }
     if (in->failed)
         return false;
+    if (channel->cancels_before == channel->link->cancels) /* the agent has seen them all */
+        channel->link->stale_allowed = 0;
     channel_finish(channel, &result);
     return true;
 }
@@ -100,9 +105,12 @@ static bool receive_done(struct channel *channel, struct reader *in) {
 bool link_receive(struct link *link, struct frame *frame) {
     if (frame->channel == 0)
         return frame->type == MSG_FINISHED && receive_finished(link, &frame->payload);
-    struct channel *channel = find(link, frame->channel);
-    if (!channel) /* it was cancelled while this frame was on its way */
-        return true;
+    if (frame->channel >= TUNNEL_FIRST_CHANNEL)
+        return tunnels_receive(link, frame);
+    struct channel *channel;
+    HASH_FIND(hh, link->channels, &frame->channel, sizeof frame->channel, channel);
+    if (!channel)
+        return receive_stale(link, frame);
     switch (frame->type) {
     case MSG_OPENED:
         return receive_opened(channel, &frame->payload);

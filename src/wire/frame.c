@@ -67,17 +67,26 @@ long frame_peek(const struct buffer *in, size_t limit, struct frame *frame) {
     return (long)(FRAME_HEAD_SIZE + size);
 }
 
-size_t frame_begin(struct buffer *out, uint32_t channel, uint8_t type) {
-    size_t begun = out->size;
-    put_number(out, 0, 4);
+void frame_put_head(struct buffer *out, uint32_t channel, uint8_t type, size_t size) {
+    put_number(out, size, 4);
     put_number(out, channel, 4);
     put_number(out, type, 1);
+}
+
+size_t frame_begin(struct buffer *out, uint32_t channel, uint8_t type) {
+    size_t begun = out->size;
+    frame_put_head(out, channel, type, 0);
     return begun;
 }
 
 void frame_end(struct buffer *out, size_t begun) {
     uint32_t size = htole32((uint32_t)(out->size - begun - FRAME_HEAD_SIZE));
     memcpy(out->data + begun, &size, sizeof size);
+}
+
+void frame_undo(struct buffer *out, size_t begun) {
+    out->size = begun;
+    out->data[begun] = '\0';
 }
 
 void frame_put_number(struct buffer *out, uint32_t channel, uint8_t type, uint64_t value) {

@@ -42,5 +42,9 @@ long frame_peek(const struct buffer *in, size_t limit, struct frame *frame);
 /* Fields are put between these two calls; the first one's result goes to the second. */
 size_t frame_begin(struct buffer *out, uint32_t channel, uint8_t type);
 void frame_end(struct buffer *out, size_t begun);
+/* In place of frame_end: takes the frame back. */
+void frame_undo(struct buffer *out, size_t begun);
+/* For a payload that the caller sends from elsewhere. */
+void frame_put_head(struct buffer *out, uint32_t channel, uint8_t type, size_t size);
 /* A whole frame whose payload is one number of 8 bytes. */
 void frame_put_number(struct buffer *out, uint32_t channel, uint8_t type, uint64_t value);

@@ -96,6 +96,20 @@ struct wb_error outcome_get(struct reader *in) {
     return outcome;
 }
 
+void gate_spec_put(struct buffer *out, const struct gate_spec *spec) {
+    put_number(out, spec->stands_in, 1);
+    put_string(out, spec->roots ? spec->roots : "");
+    put_string(out, spec->extra ? spec->extra : "");
+}
+
+struct gate_spec gate_spec_get(struct reader *in) {
+    struct gate_spec spec;
+    spec.stands_in = get_choice(in, 1);
+    spec.roots = get_string(in);
+    spec.extra = get_string(in);
+    return spec;
+}
+
 static void strings_put(struct buffer *out, const char *const *strings) {
     size_t count = 0;
     while (strings && strings[count])

@@ -29,6 +29,7 @@ enum message_type {
     MSG_LIST = 7,    /* nothing                   -> job_info, repeated */
     MSG_CHANGES = 8, /* changes_spec              -> unsteady; the stream comes as MSG_OUTPUT */
     MSG_LAY = 9,     /* changes_spec, then input  -> whether the workload was stopped */
+    MSG_GATE = 10,   /* gate_spec                 -> nothing */
     /* From the daemon, on an open channel. */
     MSG_INPUT = 16,     /* bytes */
     MSG_INPUT_END = 17, /* whether to close the job's input */
@@ -37,8 +38,13 @@ enum message_type {
     MSG_OPENED = 32, /* job_info: the start or attach has succeeded */
     MSG_OUTPUT = 33, /* stream, offset, bytes */
     MSG_DONE = 34,   /* code, message, then on success what is listed above */
-    /* Either way. */
+    /* From the agent. It opens a channel, which is free again once each end has sent MSG_CLOSE. */
+    MSG_TUNNEL = 35, /* host, port */
+    /* Either way; all but the first only on a tunnel (wire/tunnel.h). */
     MSG_CREDIT = 48, /* how many bytes of data were taken */
+    MSG_DATA = 49,   /* bytes */
+    MSG_END = 50,    /* no more data comes from this end */
+    MSG_CLOSE = 51,  /* whether to cut; no more frames come from this end */
     /* On channel 0. The agent repeats a result to each new owner until it is acknowledged. */
     MSG_FINISHED = 64, /* job_info */
     MSG_ACK = 65,      /* job id */
@@ -77,13 +83,14 @@ struct changes_spec {
 
 /* Where a sandbox with a gate finds its way out, and what it must trust. */
 #define GATE_PROXY_PORT 7079
-#define GATE_BUNDLE_PATH "/run/warmbox/ca-bundle.pem" /* roots, then extra */
-#define GATE_EXTRA_PATH "/run/warmbox/ca-extra.pem"
+#define GATE_FOLDER "/run/warmbox"
+#define GATE_BUNDLE_PATH GATE_FOLDER "/ca-bundle.pem" /* roots, then extra */
+#define GATE_EXTRA_PATH GATE_FOLDER "/ca-extra.pem"
 
 /* The first one opens the proxy port. A later one replaces it, and leaves tunnels alone. */
 struct gate_spec {
     bool stands_in;            /* answer DNS, and take ports 80 and 443 */
-    const char *roots, *extra; /* PEM; "" writes no file */
+    const char *roots, *extra; /* PEM; a file that would be empty is not written */
 };
 
 enum job_kind {
@@ -144,6 +151,10 @@ void job_info_put(struct buffer *out, const struct job_info *info);
 struct job_info job_info_get(struct reader *in);
 void outcome_put(struct buffer *out, const struct wb_error *outcome);
 struct wb_error outcome_get(struct reader *in);
+
+void gate_spec_put(struct buffer *out, const struct gate_spec *spec);
+/* The strings point into the frame. */
+struct gate_spec gate_spec_get(struct reader *in);
 
 void job_spec_put(struct buffer *out, const struct job_spec *spec);
 /* The strings point into the frame. Release the result with job_spec_done, even if `in` failed. */
