@@ -7,3 +7,6 @@
 
 /* Takes the socket, which is TCP or, in tests, one of a pair. */
 struct stream *tcp_adopt(uv_loop_t *loop, int socket);
+/* Lets go of this thread's closed streams that still wait for their peers, so that a loop which is
+ * shutting down need not. */
+void tcp_abandon_closed(void);

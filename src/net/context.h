@@ -1,0 +1,16 @@
+/* context.h: OpenSSL's settings, the same on every side: TLS 1.2 or later, and HTTP/1.1. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include <warmbox/error.h>
+
+/* It trusts the host's roots, and the certificates in `extra_pem`, which may be NULL. */
+SSL_CTX *tls_client_context(const char *extra_pem);
+/* It has no certificate yet, and resumes no session. */
+SSL_CTX *tls_server_context(void);
+/* One with the chain and the key in these PEM files. */
+SSL_CTX *tls_server_context_load(const char *cert_file, const char *key_file, struct wb_error *err);
+
+/* Why the last call into OpenSSL failed. Empties its error queue. */
+const char *tls_take_error(void);
