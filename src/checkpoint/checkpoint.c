@@ -40,6 +40,7 @@ struct task {
 struct checkpoint_save {
     struct task task;
     struct checkpoint_save_events events;
+    uint64_t quota_bytes;
     struct wb_tree result;
 };
 
@@ -160,6 +161,7 @@ static int run_save(struct worker *worker, void *data, struct wb_error *err) {
     struct checkpoint_save *save = data;
     AUTO_DEPOT struct depot depot = depot_of(&save->task);
     depot.cached = true;
+    depot.quota_bytes = save->quota_bytes;
     AUTO_ENTRY_READER struct entry_reader changes = { .read = worker_take,
                                                       .source = worker,
                                                       .of_changes = true };
@@ -187,11 +189,12 @@ static const struct worker_job save_job = {
 };
 
 struct checkpoint_save *checkpoint_save_new(struct checkpoints *checkpoints, const char *tenant,
-                                            const struct wb_tree *parent,
+                                            uint64_t quota_bytes, const struct wb_tree *parent,
                                             const struct checkpoint_save_events *events,
                                             void *data) {
     struct checkpoint_save *save = NEW(struct checkpoint_save);
     save->events = *events;
+    save->quota_bytes = quota_bytes;
     task_init(&save->task, checkpoints, &save_job, tenant, parent, data);
     task_join(&save->task, &checkpoints->saves);
     return save;

@@ -6,9 +6,9 @@
  * Events run on the loop, never inside a call into this module. Arguments are copied. Whatever is
  * heavy runs on other threads, in memory that does not grow with a tree or a file.
  *
- * Errors: WB_STORE_FULL at `store.max_bytes` or Redis's own limit; WB_CHECKPOINT_LOST only if Redis
- * has answered that an object is missing, or has given a wrong one; WB_UNAVAILABLE for any other
- * trouble with Redis. */
+ * Errors: WB_STORE_FULL at a quota, `store.max_bytes` or Redis's own limit; WB_CHECKPOINT_LOST only
+ * if Redis has answered that an object is missing, or has given a wrong one; WB_UNAVAILABLE for any
+ * other trouble with Redis. */
 #pragma once
 
 #include <stdbool.h>
@@ -52,9 +52,10 @@ struct checkpoint_save_events {
     void (*done)(void *data, const struct wb_error *outcome, const struct wb_tree *tree);
 };
 
-/* With too many at once it waits for its turn. Equal files give an equal root. */
+/* With too many at once it waits for its turn. Equal files give an equal root. `quota_bytes` is for
+ * all of the tenant's objects, or NEVER. */
 struct checkpoint_save *checkpoint_save_new(struct checkpoints *checkpoints, const char *tenant,
-                                            const struct wb_tree *parent,
+                                            uint64_t quota_bytes, const struct wb_tree *parent,
                                             const struct checkpoint_save_events *events,
                                             void *data);
 /* Always takes a copy of the bytes. False asks the caller to wait for `drained`. */

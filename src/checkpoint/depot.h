@@ -15,13 +15,14 @@ struct commons {
     atomic_uint busy; /* threads */
 };
 
-/* Set the first four fields and zero the rest. */
+/* Set the first five fields and zero the rest. */
 struct depot {
     struct commons *commons;
     const char *tenant;
     struct hold *hold;
     /* A save finds nodes in the cache. A read does not, so that it notices what Redis has lost. */
     bool cached;
+    uint64_t quota_bytes; /* for a save */
     ZSTD_DCtx *decompressor;
     struct object_id contents_id;
     struct buffer contents; /* the object of contents that was last opened */

@@ -14,7 +14,7 @@ struct walk {
     struct cursor *cursor;
     const char *asked;
     struct buffer rest; /* what is still to be followed */
-    struct place *place;
+    struct destination *place;
     int hops;
 };
 
@@ -52,7 +52,7 @@ static bool leads_to_volume(const char *path) {
     return false;
 }
 
-static void go_up(struct place *place) {
+static void go_up(struct destination *place) {
     char *slash = strrchr(place->path, '/');
     *(slash ? slash : place->path) = '\0';
     place->type = ENTRY_DIR;
@@ -72,7 +72,7 @@ static int follow_symlink(struct walk *walk, const char *target, struct wb_error
 
 /* Learns what is at the place's path. */
 static int arrive(struct walk *walk, struct wb_error *err) {
-    struct place *place = walk->place;
+    struct destination *place = walk->place;
     const struct item *item;
     int found = cursor_find(walk->cursor, place->path, &item, err);
     if (found > 0 && item->entry.type == ENTRY_HARDLINK)
@@ -93,7 +93,7 @@ static int arrive(struct walk *walk, struct wb_error *err) {
 
 /* Takes the next name, which may be empty after a final slash. */
 static int step(struct walk *walk, struct wb_error *err) {
-    struct place *place = walk->place;
+    struct destination *place = walk->place;
     buffer_consume(&walk->rest, strspn(walk->rest.data, "/"));
     size_t length = strcspn(walk->rest.data, "/"), used = strlen(place->path);
     AUTO_FREE char *name = xstrndup(walk->rest.data, length);
@@ -111,9 +111,9 @@ static int step(struct walk *walk, struct wb_error *err) {
     return arrive(walk, err);
 }
 
-int resolve_path(struct cursor *cursor, const char *path, struct place *place,
+int resolve_path(struct cursor *cursor, const char *path, struct destination *place,
                  struct wb_error *err) {
-    *place = (struct place){ .type = ENTRY_DIR, .mode = S_IRWXU };
+    *place = (struct destination){ .type = ENTRY_DIR, .mode = S_IRWXU };
     struct walk walk = { .cursor = cursor, .asked = path, .place = place };
     buffer_printf(&walk.rest, "%s%s", *path == '/' ? "" : "/workspace/", path);
     int result = strlen(path) > ENTRY_MAX_PATH ? resolve_fail(err, path, ENAMETOOLONG) : 0;

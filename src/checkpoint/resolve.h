@@ -3,14 +3,14 @@
 
 #include "checkpoint/cursor.h"
 
-struct place {
+struct destination {
     char path[ENTRY_MAX_PATH + 1]; /* as it is in the tree; the first name, if there are several */
     enum entry_type type;          /* never a link */
     mode_t mode;
 };
 
 /* `path` is absolute or starts at /workspace. */
-int resolve_path(struct cursor *cursor, const char *path, struct place *place,
+int resolve_path(struct cursor *cursor, const char *path, struct destination *place,
                  struct wb_error *err);
 /* Returns 1 with the entry that a hard link shares, 0 if there is none, or -1. */
 int resolve_hard_link(struct cursor *cursor, const char *target, const struct item **item,

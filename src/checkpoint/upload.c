@@ -56,6 +56,12 @@ static int await_put(struct upload *upload, struct wb_error *err) {
             "checkpoints have filled the store's %s bytes: delete checkpoints or sessions, or "
             "raise store.max_bytes and Redis's memory",
             buffer_text(&values[2]));
+    if (text_equal(buffer_text(&values[0]), "quota"))
+        return wb_fail(err, WB_STORE_FULL,
+                       "checkpoints would pass the max_storage of tenant %s, which is %s: delete "
+                       "files, checkpoints or sessions, or have it raised",
+                       upload->depot->tenant,
+                       unit_format(WB_UNIT_BYTES, upload->depot->quota_bytes).text);
     exchange_done(&upload->put);
     return 0;
 }
@@ -84,6 +90,8 @@ static void send_put(struct upload *upload, const struct buffer *marks) {
     struct exchange *put = &upload->put;
     depot_begin_call(upload->depot, put, SCRIPT_PUT);
     buffer_printf(&put->words, "%" PRIu64, (uint64_t)commons->gauge.configured_bytes);
+    exchange_end_word(put);
+    buffer_printf(&put->words, "%" PRIu64, upload->depot->quota_bytes);
     exchange_end_word(put);
     exchange_add(put, upload->may_use_reserve ? "reserve" : "");
     ZSTD_CCtx *compressor = compressors_take(commons->compressors);

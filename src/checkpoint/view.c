@@ -21,7 +21,7 @@ struct stand_in {
 
 struct view {
     const char *asked;
-    struct place place; /* where that leads */
+    struct destination place; /* where that leads */
     struct cursor walk, lookup;
     struct output output;
     struct stand_in *stand_ins;
@@ -61,7 +61,7 @@ static int write_volume(struct view *view, struct wb_error *err) {
 }
 
 static int write_file(struct view *view, struct wb_error *err) {
-    const struct place *place = &view->place;
+    const struct destination *place = &view->place;
     if (place->type != ENTRY_FILE)
         return resolve_refuse(err, WB_INVALID, view->asked,
                               place->type == ENTRY_DIR
@@ -81,7 +81,7 @@ static bool is_readable(enum entry_type type, mode_t mode) {
 
 /* Moves to the first item in the folder. */
 static int enter_folder(struct view *view, struct wb_error *err) {
-    const struct place *place = &view->place;
+    const struct destination *place = &view->place;
     if (place->type != ENTRY_DIR)
         return resolve_fail(err, view->asked, ENOTDIR);
     if (!is_readable(place->type, place->mode))

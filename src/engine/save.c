@@ -216,6 +216,12 @@ static void on_drained(void *data) {
         channel_pause(save->changes, false);
 }
 
+static uint64_t storage_quota(const struct session *session) {
+    const struct tenant_config *tenant =
+        tenants_find(session->engine->tenants, session->record.tenant);
+    return tenant ? tenant->max_storage_bytes : NEVER;
+}
+
 static void on_changes(void *data, int stream, uint64_t offset, const char *bytes, size_t size) {
     static const struct checkpoint_save_events events = { .drained = on_drained,
                                                           .done = on_stored };
@@ -224,8 +230,9 @@ static void on_changes(void *data, int stream, uint64_t offset, const char *byte
     struct save *save = data;
     const struct session *session = save->session;
     if (!save->objects)
-        save->objects = checkpoint_save_new(session->engine->checkpoints, session->record.tenant,
-                                            &save->base.tree, &events, save);
+        save->objects =
+            checkpoint_save_new(session->engine->checkpoints, session->record.tenant,
+                                storage_quota(session), &save->base.tree, &events, save);
     if (!checkpoint_save_write(save->objects, bytes, size))
         channel_pause(save->changes, true);
 }

@@ -8,7 +8,8 @@
 
 extern const char lua_prelude[], lua_save[], lua_get[], lua_list[], lua_sweep[], lua_request[],
     lua_announce[], lua_events[], lua_erase[], lua_objects[], lua_checkpoints[], lua_discard[],
-    lua_results[], lua_holding[], lua_hold[], lua_put[], lua_collect[], lua_distrust[];
+    lua_results[], lua_holding[], lua_hold[], lua_put[], lua_collect[], lua_distrust[],
+    lua_tenants[], lua_evict[];
 
 static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_SAVE] = lua_save,
@@ -22,6 +23,8 @@ static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_CHECKPOINTS] = lua_checkpoints,
     [SCRIPT_DISCARD] = lua_discard,
     [SCRIPT_RESULTS] = lua_results,
+    [SCRIPT_TENANTS] = lua_tenants,
+    [SCRIPT_EVICT] = lua_evict,
     [SCRIPT_HOLD] = lua_hold,
     [SCRIPT_PUT] = lua_put,
     [SCRIPT_COLLECT] = lua_collect,

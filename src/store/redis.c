@@ -61,6 +61,7 @@ static uint64_t check_interval_ms(const struct redis *redis) {
 }
 
 void redis_came_up(struct redis *redis) {
+    redis->connections++;
     if (redis->embedded)
         embedded_identify(redis->embedded, redis->context->c.fd);
     redis->up = true;
@@ -219,6 +220,7 @@ struct redis *redis_open(uv_loop_t *loop, const struct config *config, void (*ch
         redis_close(redis);
         return NULL;
     }
+    redis->max_events = config->audit_max_events;
     redis->changed = changed;
     redis->data = data;
     return redis;
@@ -255,4 +257,8 @@ void redis_close(struct redis *redis) {
 
 bool redis_is_up(const struct redis *redis) {
     return redis->up;
+}
+
+uint64_t redis_connections(const struct redis *redis) {
+    return redis->connections;
 }

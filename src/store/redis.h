@@ -19,6 +19,8 @@ enum script {
     SCRIPT_CHECKPOINTS,
     SCRIPT_DISCARD,
     SCRIPT_RESULTS,
+    SCRIPT_TENANTS,
+    SCRIPT_EVICT,
     SCRIPT_HOLD, /* this one and those after it work on objects, not on sessions */
     SCRIPT_PUT,
     SCRIPT_COLLECT,
@@ -54,6 +56,8 @@ struct redis *redis_open_second(struct redis *first, struct wb_error *err);
 /* Runs the loop until every call has ended, and stops an embedded server. */
 void redis_close(struct redis *redis);
 bool redis_is_up(const struct redis *redis);
+/* Rises with each new connection, behind which the server may have gone back in time. */
+uint64_t redis_connections(const struct redis *redis);
 
 /* `done` runs exactly once, never inside this call. It fails with WB_UNAVAILABLE if nothing was
  * done, and with WB_OUTCOME_UNKNOWN if the connection was lost meanwhile. */

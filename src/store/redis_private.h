@@ -14,6 +14,7 @@ struct redis {
     struct redis_address address; /* the first one owns it */
     struct embedded *embedded;    /* or NULL */
     uint64_t timeout_ms;
+    uint64_t max_events; /* for store.c */
     void (*changed)(void *data);
     void *data;
 
@@ -22,6 +23,7 @@ struct redis {
     struct timer *timer;
     bool up, resolving, closing, warned;
     unsigned failures; /* attempts to connect, since the last that worked */
+    uint64_t connections;
     unsigned address_count;
     struct wb_error trouble; /* why it is down; WB_THROTTLED while Redis loads */
     size_t calls;            /* whose `done` has not run */

@@ -7,6 +7,7 @@
 #include "loop/json.h"
 #include "loop/log.h"
 #include "store/record.h"
+#include "store/redis_private.h"
 
 struct store_call {
     void (*read)(const struct store_call *call, const struct redis_reply *reply,
@@ -119,6 +120,7 @@ void store_save(struct redis *redis, const struct store_write *write, store_done
     add_json(&arguments, write->on_create);
     add_json(&arguments, write->on_change);
     add_json(&arguments, write->on_update);
+    add_number(&arguments, redis->max_events);
     run(redis, SCRIPT_SAVE, &arguments, (struct store_call){ read_written, done, data, key });
 }
 
@@ -205,6 +207,8 @@ void store_list(struct redis *redis, const struct store_query *query, store_done
     strings_push(&arguments, query->state ? xasprintf("state:%s", query->state) : xstrdup("live"));
     if (query->node)
         strings_push(&arguments, xasprintf("node:%s", query->node));
+    if (query->tenant)
+        strings_push(&arguments, xasprintf("tenant:%s", query->tenant));
     for (size_t i = 0; i < query->labels.count; i++)
         strings_push(&arguments, xasprintf("label:%s", query->labels.items[i]));
     run(redis, SCRIPT_LIST, &arguments,
@@ -228,6 +232,7 @@ void store_sweep(struct redis *redis, uint64_t now, uint64_t ended_before,
     add_text(&arguments, fresh_incarnation);
     add_number(&arguments, now);
     add_number(&arguments, ended_before);
+    add_number(&arguments, redis->max_events);
     strings_extend(&arguments, ids->items);
     run(redis, SCRIPT_SWEEP, &arguments,
         (struct store_call){ .read = read_sweep, .done = done, .data = data });
@@ -246,6 +251,34 @@ void store_erase(struct redis *redis, const char *cursor, store_done *done, void
     add_text(&arguments, cursor);
     run(redis, SCRIPT_ERASE, &arguments,
         (struct store_call){ .read = read_erase, .done = done, .data = data });
+}
+
+static void read_cursor(const struct store_call *call, const struct redis_reply *reply,
+                        struct store_result *result) {
+    (void)call;
+    result->cursor = reply->values[0];
+}
+
+static void read_evict(const struct store_call *call, const struct redis_reply *reply,
+                       struct store_result *result) {
+    read_cursor(call, reply, result);
+    if (reply->count > 2)
+        wb_fail(&result->error, WB_CONFLICT, "session %s still lives on node %s: delete it there",
+                reply->values[1], reply->values[2]);
+}
+
+void store_evict(struct redis *redis, const char *tenant, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    add_text(&arguments, tenant);
+    run(redis, SCRIPT_EVICT, &arguments,
+        (struct store_call){ .read = read_evict, .done = done, .data = data });
+}
+
+void store_collect(struct redis *redis, store_done *done, void *data) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    strings_extend(&arguments, (char *[]){ "0", "", "", NULL }); /* no limit, and no leases */
+    run(redis, SCRIPT_COLLECT, &arguments,
+        (struct store_call){ .read = read_cursor, .done = done, .data = data });
 }
 
 static void read_outcome(const struct store_call *call, const struct redis_reply *reply,
@@ -276,23 +309,36 @@ static void read_events(const struct store_call *call, const struct redis_reply 
     }
 }
 
+void store_keep_events(struct redis *redis, uint64_t max_events) {
+    redis->max_events = max_events;
+}
+
+static const char *text_in(const json_t *event, const char *name) {
+    const char *text = json_string_value(json_object_get(event, name));
+    return text ? text : "";
+}
+
 void store_announce(struct redis *redis, const json_t *events, store_done *done, void *data) {
     AUTO_STRINGS struct strings arguments = { 0 };
+    add_number(&arguments, redis->max_events);
     size_t i;
     const json_t *event;
     json_array_foreach(events, i, event) {
-        const char *session = json_string_value(json_object_get(event, "session"));
-        add_text(&arguments, session ? session : "");
+        /* A later tenant of the same id must not find this one in its trail. */
+        bool is_last = text_equal(text_in(event, "type"), "tenant.deleted");
+        add_text(&arguments, is_last ? "" : text_in(event, "tenant"));
+        add_text(&arguments, text_in(event, "session"));
         add_json(&arguments, event);
     }
     run(redis, SCRIPT_ANNOUNCE, &arguments,
         (struct store_call){ .read = read_events, .done = done, .data = data });
 }
 
-void store_events(struct redis *redis, const char *session, const char *after, size_t limit,
-                  store_done *done, void *data) {
+void store_events(struct redis *redis, const char *session, const char *tenant, const char *after,
+                  size_t limit, store_done *done, void *data) {
     AUTO_STRINGS struct strings arguments = { 0 };
     add_text(&arguments, session);
+    add_text(&arguments, tenant);
     add_text(&arguments, after);
     add_number(&arguments, limit);
     run(redis, SCRIPT_EVENTS, &arguments,

@@ -69,8 +69,9 @@ void store_discard(struct redis *redis, const char *id, const char *checkpoint, 
                    void *data);
 
 struct store_query {
-    const char *state; /* NULL for all that have not ended */
-    const char *node;  /* NULL for any; only with this do the records come with their env */
+    const char *state;  /* NULL for all that have not ended */
+    const char *node;   /* NULL for any; only with this do the records come with their env */
+    const char *tenant; /* NULL for any */
     struct strings labels;
     const char *cursor;
     size_t limit;
@@ -85,6 +86,12 @@ void store_sweep(struct redis *redis, uint64_t now, uint64_t ended_before,
  * removed, while any session lives. */
 void store_erase(struct redis *redis, const char *cursor, store_done *done, void *data);
 
+/* Erases a batch of a tenant's ended sessions, or of its events; the cursor is not empty while more
+ * are due. WB_CONFLICT on meeting a live session. What they held is left to store_collect. */
+void store_evict(struct redis *redis, const char *tenant, store_done *done, void *data);
+/* Removes a batch of the objects that nothing holds. The cursor is not empty while more are due. */
+void store_collect(struct redis *redis, store_done *done, void *data);
+
 enum key_action { KEY_RECALL, KEY_REMEMBER, KEY_FORGET };
 
 /* `subject` is the id of what the request makes. */
@@ -96,8 +103,12 @@ void store_key(struct redis *redis, enum key_action action, const struct request
 void store_outcome(struct redis *redis, const char *id, const char *exec, const json_t *result,
                    store_done *done, void *data);
 
-/* `events` is an array. An event whose `session` is set also joins that session's history. */
+/* For a reload: at first it is the `audit_max_events` that redis_open was given. At least 1. */
+void store_keep_events(struct redis *redis, uint64_t max_events);
+/* `events` is an array. Each also joins the history of its `session` and the trail of its `tenant`.
+ */
 void store_announce(struct redis *redis, const json_t *events, store_done *done, void *data);
-/* `session` is "" for all. `after` is an event's id, or "now". */
-void store_events(struct redis *redis, const char *session, const char *after, size_t limit,
-                  store_done *done, void *data);
+/* `session` and `tenant` are each "" for all, and a session of another tenant gives nothing.
+ * `after` is an event's id, or "now". */
+void store_events(struct redis *redis, const char *session, const char *tenant, const char *after,
+                  size_t limit, store_done *done, void *data);

@@ -24,6 +24,10 @@ local function remove_object(name)
   if not size then return end
   if redis.call('DECRBY', USAGE, size) <= 0 then redis.call('DEL', USAGE) end
   local tenant = string.sub(name, 1, -HEX_SIZE - 2)
+  if redis.call('HINCRBY', TENANT_USAGE, tenant, '-' .. size) <= 0 then
+    redis.call('HDEL', TENANT_USAGE, tenant)
+    redis.call('HDEL', OVERDRAWN, tenant)
+  end
   for child in each_hex(children) do drop_object(tenant, child) end
   steps = steps - #children / HEX_SIZE
 end

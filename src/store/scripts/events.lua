@@ -1,5 +1,6 @@
--- Events after an id, of one session or of all. Returns the id to go on from, then ids and bodies.
-local session, after, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
+-- Events after an id, of a session, of a tenant or of all.
+-- Returns the id to go on from, then ids and bodies.
+local session, tenant, after, limit = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 
 if after == 'now' then
   local newest = redis.call('XREVRANGE', EVENTS, '+', '-', 'COUNT', 1)[1]
@@ -19,11 +20,14 @@ local function is_later(id)
 end
 
 if session == '' then
-  for _, entry in ipairs(redis.call('XRANGE', EVENTS, '(' .. after, '+', 'COUNT', limit)) do
-    add(entry[1], entry[2][2])
+  local stream = tenant == '' and EVENTS or trail_key(tenant)
+  for _, entry in ipairs(redis.call('XRANGE', stream, '(' .. after, '+', 'COUNT', limit)) do
+    local event = tenant == '' and entry or redis.call('XRANGE', EVENTS, entry[1], entry[1])[1]
+    if event then add(event[1], event[2][2]) else page[1] = entry[1] end
   end
   return page
 end
+if tenant ~= '' and redis.call('HGET', session_key(session), 'tenant') ~= tenant then return page end
 
 -- A follower asks again and again, and mostly there is nothing new.
 local newest = redis.call('LINDEX', history_key(session), -1)

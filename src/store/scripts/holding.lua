@@ -1,5 +1,6 @@
 -- Precedes the scripts that work on objects: the holds of saves and downloads, and the size limit.
 local HOLDS, USAGE, DAMAGED = 'wb:1:holds', 'wb:1:usage', 'wb:1:damaged'
+local OVERDRAWN = 'wb:1:usage:overdrawn'
 local LEASE_MS = 20000
 local HEX_SIZE = 64
 local DEFAULT_SHARE, MAX_SHARE = 0.6, 0.7 -- the allocator may round a value up by a quarter

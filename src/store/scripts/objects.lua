@@ -3,7 +3,7 @@
 -- Counts are kept apart from the bytes. So if an object is lost and later stored again, those who
 -- still refer to it are still counted.
 local OBJECT_INDEX, OBJECT_COUNTS = 'wb:1:objects', 'wb:1:references'
-local OBJECT_GARBAGE = 'wb:1:garbage'
+local OBJECT_GARBAGE, TENANT_USAGE = 'wb:1:garbage', 'wb:1:usage:tenants'
 
 local function object_name(tenant, hex) return tenant .. ':' .. hex end
 local function object_key(name) return 'wb:1:object:' .. name end

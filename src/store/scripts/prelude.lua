@@ -2,7 +2,7 @@
 local PREFIX = 'wb:1:'
 local META, EVENTS, RETIRING = PREFIX .. 'meta', PREFIX .. 'events', PREFIX .. 'retiring'
 local RETAINED = PREFIX .. 'retained'
-local MAX_EVENTS, MAX_SESSION_EVENTS = 100000, 1000
+local MAX_SESSION_EVENTS = 1000
 local KEY_LIFETIME_SECONDS = 86400
 
 local function session_key(id) return PREFIX .. 'session:' .. id end
@@ -12,9 +12,43 @@ local function unnamed_key(id) return PREFIX .. 'unnamed:' .. id end
 local function results_key(id) return PREFIX .. 'results:' .. id end
 local function index_key(name) return PREFIX .. 'index:' .. name end
 local function request_key(hash) return PREFIX .. 'request:' .. hash end
+local function tenant_key(id) return PREFIX .. 'tenant:' .. id end
+local function trail_key(tenant) return PREFIX .. 'trail:' .. tenant end
+local function evicted_key(tenant) return PREFIX .. 'evicted:' .. tenant end
 
-local function add_event(session, body)
-  local id = redis.call('XADD', EVENTS, 'MAXLEN', '~', MAX_EVENTS, '*', 'event', body)
+-- Whether this is late news of a session that was erased with its tenant.
+local function was_evicted(tenant, session)
+  return session ~= '' and redis.call('EXISTS', session_key(session)) == 0 and
+         redis.call('EXISTS', evicted_key(tenant)) == 1
+end
+
+local function trim_trail(tenant, ...)
+  redis.call('XTRIM', trail_key(tenant), ...)
+  if redis.call('XLEN', trail_key(tenant)) == 0 then redis.call('DEL', trail_key(tenant)) end
+end
+
+-- Removes up to `batch` of the events that are too many, and their ids from their tenants' trails.
+-- Returns whether more are due.
+local function trim_events(max_events, batch)
+  local excess = redis.call('XLEN', EVENTS) - tonumber(max_events)
+  if excess <= 0 then return false end
+  local oldest = redis.call('XRANGE', EVENTS, '-', '+', 'COUNT', math.min(excess, batch) + 1)
+  local first_kept, tenants = table.remove(oldest)[1], {}
+  for _, entry in ipairs(oldest) do
+    local tenant = entry[2][4]
+    if tenant and tenant ~= '' and not tenants[tenant] then
+      tenants[tenant] = true
+      trim_trail(tenant, 'MINID', first_kept)
+    end
+  end
+  redis.call('XTRIM', EVENTS, 'MINID', first_kept)
+  return excess > batch
+end
+
+-- A tenant's trail holds only the ids of its events. trim_events must follow.
+local function add_event(tenant, session, body)
+  local id = redis.call('XADD', EVENTS, '*', 'event', body, 'tenant', tenant)
+  if tenant ~= '' then redis.call('XADD', trail_key(tenant), id, '', '') end
   if session ~= '' and redis.call('EXISTS', session_key(session)) == 1 then
     if redis.call('RPUSH', history_key(session), id .. ' ' .. body) > MAX_SESSION_EVENTS then
       redis.call('LPOP', history_key(session))
@@ -59,6 +93,13 @@ local function discard(id)
   redis.call('DEL', checkpoints_key(id), unnamed_key(id), results_key(id))
   redis.call('HDEL', key, 'head', 'env')
   redis.call('ZADD', RETIRING, ended_at or 0, id)
+end
+
+-- Removes the last of a session that has been discarded.
+local function retire(id)
+  leave_indexes(id, redis.call('HGET', session_key(id), 'indexes'))
+  redis.call('DEL', session_key(id), history_key(id), results_key(id))
+  redis.call('ZREM', RETIRING, id)
 end
 
 -- Appends a session's record, env and head to a reply, if it has a record.

@@ -1,13 +1,15 @@
 -- Stores and holds a batch of objects, or does nothing. Each is three arguments: its hash, those of
 -- its children, and its bytes. Children come before their parents.
--- Returns 'stored' or 'full' with the usage and the limit, 'missing' with a hash, or 'lapsed'.
-local tenant, hold, begun, configured, may_use_reserve = unpack(ARGV, 1, 5)
+-- Returns 'stored', 'full' or 'quota' with the usage and the limit, 'missing' with a hash, or
+-- 'lapsed'.
+local tenant, hold, begun, configured, quota, may_use_reserve = unpack(ARGV, 1, 6)
 local OVERHEAD_BYTES = 512 -- its key and its fields in the index and the counts
 local RESERVE_SHARE, MAX_RESERVE_BYTES = 1 / 16, 16 * 1024 * 1024
+local MIN_OVERDRAFT_BYTES = 1024 * 1024 -- a few packs
 if begun ~= '' and not is_leased(hold) then return {'lapsed'} end
 
 local hexes, in_batch, absent, growth = {}, {}, {}, 0
-for i = 6, #ARGV, 3 do
+for i = 7, #ARGV, 3 do
   local hex, children, bytes = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   if not is_sound(tenant, hex) then
     if bytes == '' then return {'missing', hex} end
@@ -25,11 +27,24 @@ for i = 6, #ARGV, 3 do
   hexes[#hexes + 1], in_batch[hex] = hex, true
 end
 
+local function reserve_of(limit) return math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES) end
+
+-- Removing a file rewrites a pack, so such saves may overdraw a little: from the quota, or from what
+-- was stored when that was lowered. Returns whether the batch fits, and from where it overdraws.
+local function fit_quota(max)
+  local own = tonumber(redis.call('HGET', TENANT_USAGE, tenant)) or 0
+  if own + growth <= max then return true end
+  local from = math.max(max, math.min(own, tonumber(redis.call('HGET', OVERDRAWN, tenant)) or own))
+  local overdraft = math.max(reserve_of(max), MIN_OVERDRAFT_BYTES)
+  return may_use_reserve ~= '' and own + growth <= from + overdraft, from
+end
+
 local used, limit = used_bytes(), limit_bytes(tonumber(configured))
+local fits, overdrawn_from = fit_quota(tonumber(quota))
+if growth > 0 and not fits then return {'quota', decimal(used), decimal(limit)} end
 -- A large save that cannot fit fills all that it may before it fails, so it leaves room for small ones.
 local reserves = may_use_reserve ~= '' and 0 or begun ~= '' and 2 or 1
-local reserve = reserves * math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES)
-if growth > 0 and used + growth > limit - reserve then
+if growth > 0 and used + growth > limit - reserves * reserve_of(limit) then
   return {'full', decimal(used), decimal(limit)}
 end
 
@@ -43,6 +58,14 @@ for _, object in ipairs(absent) do
     redis.call('ZREM', DAMAGED, object.name)
   end
 end
-if growth > 0 then redis.call('INCRBY', USAGE, growth) end
+if growth > 0 then
+  redis.call('INCRBY', USAGE, growth)
+  redis.call('HINCRBY', TENANT_USAGE, tenant, growth)
+  if overdrawn_from then
+    redis.call('HSET', OVERDRAWN, tenant, decimal(overdrawn_from))
+  else
+    redis.call('HDEL', OVERDRAWN, tenant)
+  end
+end
 hold_objects(hold, tenant, hexes)
 return {'stored', decimal(used + growth), decimal(limit)}

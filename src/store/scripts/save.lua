@@ -3,6 +3,7 @@
 local id, version, node, tenant, state, end_reason, ended_at, retained_until = unpack(ARGV, 1, 8)
 local record, env, indexes, witness, known, proposed, keep = unpack(ARGV, 9, 15)
 local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 16, 21)
+local max_events = ARGV[22]
 local key, listed = session_key(id), checkpoints_key(id)
 local old_version, old_node, old_state, old_indexes, head =
     unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes', 'head'))
@@ -42,6 +43,8 @@ if old_version then
   end
   -- Removing comes first, since Redis lets a script that has begun so go on when it is full.
   leave_indexes(id, old_indexes)
+elseif state == 'ended' and was_evicted(tenant, id) then
+  return {'saved'}
 elseif witness == redis.call('HGET', META, 'incarnation') then
   -- This very store held it, so someone has removed it. Only its end may be written.
   if state ~= 'ended' then return {'missing'} end
@@ -77,7 +80,8 @@ if state == 'ended' then
 end
 if end_reason == 'start_failed' then forget(redis.call('HGET', key, 'request') or '', id) end
 
-if not old_version and on_create ~= '' then add_event(id, on_create) end
-if done and on_update ~= '' then add_event(id, on_update) end
-if old_state ~= state and on_change ~= '' then add_event(id, on_change) end
+if not old_version and on_create ~= '' then add_event(tenant, id, on_create) end
+if done and on_update ~= '' then add_event(tenant, id, on_update) end
+if old_state ~= state and on_change ~= '' then add_event(tenant, id, on_change) end
+trim_events(max_events, 3)
 return {'saved', head, is_whole(cjson.decode(head)) and '' or 'lost'}

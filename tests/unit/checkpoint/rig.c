@@ -28,6 +28,7 @@ void rig_begin(void) {
     (void)signal(SIGPIPE, SIG_IGN);
     scratch = scratch_enter();
     rig.tenant = "acme";
+    rig.quota_bytes = NEVER;
     rig.config = (struct config){ .state_dir = getcwd(NULL, 0), .redis.timeout_ms = 60000 };
     struct wb_error err = { 0 };
     cr_assert_eq(uv_loop_init(&rig.loop), 0);
@@ -159,7 +160,7 @@ struct saving *save_begin(const struct saving *parent) {
     static const struct checkpoint_save_events events = { on_drained, on_saved };
     struct saving *saving = NEW(struct saving);
     LL_PREPEND(savings, saving);
-    saving->save = checkpoint_save_new(rig.checkpoints, rig.tenant,
+    saving->save = checkpoint_save_new(rig.checkpoints, rig.tenant, rig.quota_bytes,
                                        parent ? &parent->tree : &saving->tree, &events, saving);
     return saving;
 }

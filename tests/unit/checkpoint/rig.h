@@ -3,6 +3,7 @@
 
 #include <criterion/criterion.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -15,6 +16,7 @@ extern struct rig {
     struct redis *redis;
     struct checkpoints *checkpoints;
     const char *tenant;
+    uint64_t quota_bytes;
 } rig;
 
 void rig_begin(void);

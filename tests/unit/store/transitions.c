@@ -16,7 +16,9 @@ static void ignore(void *data) {
 static void begin(void) {
     scratch = scratch_enter();
     AUTO_FREE char *here = getcwd(NULL, 0);
-    struct config config = { .state_dir = here, .redis.timeout_ms = 60000 };
+    struct config config = { .state_dir = here,
+                             .redis.timeout_ms = 60000,
+                             .audit_max_events = 100 };
     struct wb_error err = { 0 };
     cr_assert_eq(uv_loop_init(&loop), 0);
     redis = redis_open(&loop, &config, ignore, NULL, &err);
@@ -116,7 +118,7 @@ Test(store, an_end_is_final_and_is_announced_once_however_often_it_is_written) {
     WRITE("", .id = "s-1", .version = 3, .state = STATE_ENDED);
     WRITE("", .id = "s-1", .version = 4, .state = STATE_ENDED);
     WRITE("superseded", .id = "s-1", .version = 5, .state = STATE_RUNNING);
-    store_events(redis, "s-1", "0-0", 9, tell, NULL);
+    store_events(redis, "s-1", "", "0-0", 9, tell, NULL);
     cr_expect_str_eq(await(), "running ended ");
 }
 

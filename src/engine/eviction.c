@@ -1,0 +1,83 @@
+/* Erases what a condemned tenant owns, a batch at a time: its live sessions, then their records and
+ * its events, then the objects that this has let go. Any step can be repeated. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "engine/private.h"
+
+#define SESSIONS_PER_BATCH 100
+
+struct eviction {
+    struct engine *engine;
+    const char *tenant;
+    struct engine_op *op;
+    bool is_ending; /* sessions, of which there may be more */
+};
+
+static void finish(struct eviction *eviction, const struct wb_error *outcome) {
+    struct engine_op *op = eviction->op;
+    engine_collect(eviction->engine);
+    free(eviction);
+    op->error = *outcome;
+    op_finish(op, NULL);
+}
+
+static void on_collected(void *data, const struct store_result *result) {
+    struct eviction *eviction = data;
+    if (*result->cursor && !eviction->engine->leaving)
+        store_collect(eviction->engine->redis, on_collected, eviction);
+    else
+        finish(eviction, &result->error);
+}
+
+/* Returns whether there were any. Ending one session may free others, hence the list of ids. */
+static bool end_some_sessions(const struct eviction *eviction) {
+    AUTO_STRINGS struct strings ids = { 0 };
+    struct session *session = eviction->engine->sessions;
+    for (; session && ids.count < SESSIONS_PER_BATCH; session = session->hh.next) {
+        if (!text_equal(session->record.tenant, eviction->tenant))
+            continue;
+        if (session->record.state != STATE_ENDED)
+            strings_push(&ids, xstrdup(session->record.id));
+        else if (session->unrecorded && session->writes == 0)
+            persist(session, NULL, NULL);
+    }
+    for (size_t i = 0; i < ids.count; i++)
+        if ((session = session_find(eviction->engine, ids.items[i])))
+            session_apply(session, EVENT_DELETE, "its tenant was deleted", NULL);
+    return ids.count > 0;
+}
+
+static void evict_batch(struct eviction *eviction);
+
+static void on_evicted(void *data, const struct store_result *result) {
+    struct eviction *eviction = data;
+    bool met_one_of_ours = result->error.code == WB_CONFLICT && eviction->is_ending;
+    if (result->error.code && !met_one_of_ours)
+        finish(eviction, &result->error);
+    else if (*result->cursor || eviction->is_ending)
+        evict_batch(eviction);
+    else
+        store_collect(eviction->engine->redis, on_collected, eviction);
+}
+
+/* The store takes calls in order, so the script finds the ends that are written before it. */
+static void evict_batch(struct eviction *eviction) {
+    struct engine *engine = eviction->engine;
+    struct wb_error outcome = { 0 };
+    bool is_overtaken = tenants_source(engine->tenants, eviction->tenant) != TENANT_BEING_DELETED;
+    if (engine_check_ready(engine, &outcome) < 0 || is_overtaken) {
+        finish(eviction, &outcome);
+        return;
+    }
+    if (eviction->is_ending)
+        eviction->is_ending = end_some_sessions(eviction);
+    events_flush(engine);
+    store_evict(engine->redis, eviction->tenant, on_evicted, eviction);
+}
+
+void engine_evict(struct engine *engine, const char *tenant, struct engine_op *op) {
+    struct eviction *eviction = NEW(struct eviction);
+    *eviction =
+        (struct eviction){ .engine = engine, .tenant = tenant, .op = op, .is_ending = true };
+    evict_batch(eviction);
+}
