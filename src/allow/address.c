@@ -86,7 +86,7 @@ bool address_parse(const char *text, struct address *address) {
 
 struct address_text address_format(const struct address *address) {
     struct address_text out;
-    if (is_in(&ipv4, address))
+    if (address_is_ipv4(address))
         (void)inet_ntop(AF_INET, address->bytes + MAPPED_BYTES, out.text, sizeof out.text);
     else
         (void)inet_ntop(AF_INET6, address->bytes, out.text, sizeof out.text);
@@ -95,7 +95,7 @@ struct address_text address_format(const struct address *address) {
 
 socklen_t address_to_socket(const struct address *address, uint16_t port,
                             struct sockaddr_storage *socket_address) {
-    if (is_in(&ipv4, address)) {
+    if (address_is_ipv4(address)) {
         struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(port) };
         memcpy(&v4.sin_addr, address->bytes + MAPPED_BYTES, sizeof v4.sin_addr);
         memcpy(socket_address, &v4, sizeof v4);
@@ -109,6 +109,14 @@ socklen_t address_to_socket(const struct address *address, uint16_t port,
 
 bool address_equal(const struct address *a, const struct address *b) {
     return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
+}
+
+bool address_is_ipv4(const struct address *address) {
+    return is_in(&ipv4, address);
+}
+
+bool address_is_unspecified(const struct address *address) {
+    return address_equal(address, &ipv4.first) || address_equal(address, &(struct address){ 0 });
 }
 
 /* Its interface identifier is 0:5efe or 200:5efe, and then an IPv4 address. */
@@ -131,7 +139,7 @@ bool address_is_local(const struct address *address) {
 
 bool address_is_public(const struct address *address) {
     struct address inner = address_unwrap(address);
-    return (is_in(&ipv4, &inner) || is_in(&global_unicast, &inner)) &&
+    return (address_is_ipv4(&inner) || is_in(&global_unicast, &inner)) &&
            !is_in_any(special, COUNT_OF(special), address) &&
            !is_in_any(special, COUNT_OF(special), &inner);
 }
@@ -154,15 +162,30 @@ static int parse_range(const char *text, struct range *range, struct wb_error *e
     return 0;
 }
 
+static void push(struct ranges *ranges, const struct range *range) {
+    ranges->items = xrealloc(ranges->items, (ranges->count + 1) * sizeof *range);
+    ranges->items[ranges->count++] = *range;
+}
+
 int ranges_add(struct ranges *ranges, const char *text, struct wb_error *err) {
     if (ranges->count == RANGES_MAX)
         return wb_fail(err, WB_INVALID, "there are more than %d ranges", RANGES_MAX);
     struct range range;
     if (parse_range(text, &range, err) < 0)
         return wb_explain(err, "%s", quote(text).text);
-    ranges->items = xrealloc(ranges->items, (ranges->count + 1) * sizeof range);
-    ranges->items[ranges->count++] = range;
+    push(ranges, &range);
     return 0;
+}
+
+void ranges_push(struct ranges *ranges, const struct address *address) {
+    push(ranges, &(struct range){ .first = *address, .bits = 128 });
+}
+
+struct ranges ranges_copy(const struct ranges *ranges) {
+    struct ranges copy = { 0 };
+    for (size_t i = 0; i < ranges->count; i++)
+        push(&copy, &ranges->items[i]);
+    return copy;
 }
 
 bool ranges_contain(const struct ranges *ranges, const struct address *address) {

@@ -42,6 +42,9 @@ socklen_t address_to_socket(const struct address *address, uint16_t port,
                             struct sockaddr_storage *socket_address);
 
 bool address_equal(const struct address *a, const struct address *b);
+bool address_is_ipv4(const struct address *address);
+/* 0.0.0.0 or ::, on which a listener takes every address of its host. */
+bool address_is_unspecified(const struct address *address);
 /* The IPv4 address that a NAT64, 6to4 or ISATAP one leads to; otherwise the address itself. */
 struct address address_unwrap(const struct address *address);
 /* Loopback or unspecified: on every host, it leads to that host. */
@@ -51,4 +54,7 @@ bool address_is_public(const struct address *address);
 
 /* Appends "10.0.0.0/8", "fd00::/8", or one address. */
 int ranges_add(struct ranges *ranges, const char *text, struct wb_error *err);
+/* Appends a range of one address, past the limit too. */
+void ranges_push(struct ranges *ranges, const struct address *address);
+struct ranges ranges_copy(const struct ranges *ranges);
 bool ranges_contain(const struct ranges *ranges, const struct address *address);

@@ -6,11 +6,14 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "allow/address.h"
 #include "api/api.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/daemon_state.h"
 #include "loop/log.h"
+#include "net/context.h"
+#include "net/tcp.h"
 #include "providers/providers.h"
 
 static const int signal_numbers[] = { SIGTERM, SIGINT, SIGHUP };
@@ -50,13 +53,15 @@ static void prepare_process(void) {
     (void)signal(SIGPIPE, SIG_IGN);
 }
 
-static int daemon_open(struct daemon *daemon, const char *config_path, struct wb_error *err) {
+static int daemon_open(struct daemon *daemon, const char *config_path,
+                       struct config *(*load)(const char *path, struct wb_error *err),
+                       struct wb_error *err) {
     prepare_process();
     *daemon = (struct daemon){ .config_path = config_path, .state = { .folder = -1, .lock = -1 } };
     if (uv_loop_init(&daemon->loop) < 0)
         abort();
     log_start();
-    daemon->config = config_load(config_path, err);
+    daemon->config = load(config_path, err);
     return daemon->config ? daemon_state_open(&daemon->state, daemon->config, err) : -1;
 }
 
@@ -81,17 +86,29 @@ static void close_ports(struct daemon *daemon) {
     daemon->server = daemon->metrics_server = NULL;
 }
 
+/* Gives NULL where the config asks for no TLS. */
+static int load_tls(const struct config *config, SSL_CTX **tls, struct wb_error *err) {
+    const struct tls_config *files = &config->tls;
+    *tls =
+        files->cert_file ? tls_server_context_load(files->cert_file, files->key_file, err) : NULL;
+    return files->cert_file && !*tls ? wb_explain(err, "tls") : 0;
+}
+
 static int open_ports(struct daemon *daemon, const struct config *config, struct wb_error *err) {
     struct http_options options = { .address = config->listen,
                                     .handle = api_serve,
                                     .data = daemon->api };
+    if (load_tls(config, &options.tls, err) < 0)
+        return -1;
     daemon->server = http_listen(&daemon->loop, &options, err);
+    SSL_CTX_free(options.tls);
     if (!daemon->server)
         return wb_explain(err, "listen");
     if (!config->metrics_listen)
         return 0;
-    options.address = config->metrics_listen;
-    options.handle = api_serve_metrics;
+    options = (struct http_options){ .address = config->metrics_listen,
+                                     .handle = api_serve_metrics,
+                                     .data = daemon->api };
     daemon->metrics_server = http_listen(&daemon->loop, &options, err);
     return daemon->metrics_server ? 0 : wb_explain(err, "metrics_listen");
 }
@@ -104,6 +121,7 @@ static int daemon_close(struct daemon *daemon, int outcome, const struct wb_erro
     close_ports(daemon);
     if (daemon->engine)
         engine_close(daemon->engine);
+    tcp_abandon_closed();
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         if (daemon->signals[i].data)
             uv_close((uv_handle_t *)&daemon->signals[i], NULL);
@@ -123,13 +141,31 @@ static void log_warnings(const struct config *config) {
         log_warn("a setting needs attention", "detail", config->warnings.items[i]);
 }
 
-/* A client cannot connect to the address that stands for all. */
-static char *local_url(const char *address) {
-    if (text_starts(address, "0.0.0.0:"))
-        return xasprintf("http://127.0.0.1%s", strrchr(address, ':'));
-    if (text_starts(address, "[::]:"))
-        return xasprintf("http://[::1]%s", strrchr(address, ':'));
-    return xasprintf("http://%s", address);
+static bool is_loopback(const char *bound) {
+    struct place place;
+    struct address address;
+    struct wb_error err;
+    return place_parse(bound, 0, &place, &err) == 0 && address_parse(place.host, &address) &&
+           address_is_local(&address) && !address_is_unspecified(&address);
+}
+
+static void warn_if_exposed(const struct config *config, const char *bound) {
+    if (!config->tls.cert_file && !is_loopback(bound))
+        log_warn("the API listens beyond loopback without TLS, so tokens and secrets cross the "
+                 "network in the clear; set tls.cert_file and tls.key_file",
+                 "listen", bound);
+}
+
+/* A client cannot connect to the address that stands for all. With TLS it needs the host as it was
+ * written, since that may be the name in the certificate. */
+static char *local_url(const struct config *config, const char *bound) {
+    const char *host = config->tls.cert_file ? config->listen : bound;
+    if (text_starts(bound, "0.0.0.0:"))
+        host = "127.0.0.1:";
+    if (text_starts(bound, "[::]:"))
+        host = "[::1]:";
+    return xasprintf("%s://%.*s%s", config->tls.cert_file ? "https" : "http",
+                     (int)(strrchr(host, ':') - host), host, strrchr(bound, ':'));
 }
 
 /* What must precede a command for it to find this daemon. */
@@ -146,10 +182,11 @@ static char *client_settings(const struct config *config, const char *url) {
 
 static int announce(struct daemon *daemon, struct wb_error *err) {
     const struct config *config = engine_config(daemon->engine);
-    AUTO_FREE char *url = local_url(http_address(daemon->server));
+    AUTO_FREE char *url = local_url(config, http_address(daemon->server));
     if (daemon_state_publish(&daemon->state, url, err) < 0)
         return -1;
     log_warnings(config);
+    warn_if_exposed(config, http_address(daemon->server));
     log_info("serving", "version", WARMBOX_VERSION, "listen", http_address(daemon->server),
              "metrics_listen", daemon->metrics_server ? http_address(daemon->metrics_server) : NULL,
              "state_dir", config->state_dir, "node", daemon->state.node);
@@ -173,14 +210,34 @@ static int start(struct daemon *daemon, struct wb_error *err) {
     if (tried < 0 || open_engine(daemon, false, err) < 0)
         return -1;
     daemon->api = api_new(&daemon->loop, daemon->engine, daemon->state.token);
-    return open_ports(daemon, engine_config(daemon->engine), err) < 0 ? -1 : announce(daemon, err);
+    if (open_ports(daemon, engine_config(daemon->engine), err) < 0)
+        return -1;
+    engine_wall_off(daemon->engine, http_address(daemon->server));
+    if (daemon->metrics_server)
+        engine_wall_off(daemon->engine, http_address(daemon->metrics_server));
+    return announce(daemon, err);
+}
+
+/* Takes `config`. The certificate is read first and used last, so that a failure changes nothing.
+ */
+static int apply(struct daemon *daemon, struct config *config, struct wb_error *err) {
+    SSL_CTX *tls;
+    if (load_tls(config, &tls, err) < 0) {
+        config_free(config);
+        return -1;
+    }
+    int status = engine_reload(daemon->engine, config, err);
+    if (status == 0 && tls)
+        http_renew_tls(daemon->server, tls);
+    SSL_CTX_free(tls);
+    return status;
 }
 
 static void reload(struct daemon *daemon) {
     struct wb_error err;
     struct config *config = config_load(daemon->config_path, &err);
     daemon->reload_due = false;
-    if (!config || engine_reload(daemon->engine, config, &err) < 0) {
+    if (!config || apply(daemon, config, &err) < 0) {
         log_error("reload failed, and nothing has changed", "error", err.message);
         return;
     }
@@ -191,7 +248,7 @@ static void reload(struct daemon *daemon) {
 int daemon_serve(const char *config_path) {
     struct daemon daemon;
     struct wb_error err;
-    if (daemon_open(&daemon, config_path, &err) < 0 || start(&daemon, &err) < 0)
+    if (daemon_open(&daemon, config_path, config_load, &err) < 0 || start(&daemon, &err) < 0)
         return daemon_close(&daemon, -1, &err);
     while (!daemon.stop_due) {
         if (daemon.reload_due)
@@ -207,8 +264,8 @@ int daemon_purge(const char *config_path) {
     struct daemon daemon;
     struct wb_error err;
     size_t ended;
-    if (daemon_open(&daemon, config_path, &err) < 0 || open_engine(&daemon, true, &err) < 0 ||
-        engine_purge(daemon.engine, &ended, &err) < 0)
+    if (daemon_open(&daemon, config_path, config_load_for_purge, &err) < 0 ||
+        open_engine(&daemon, true, &err) < 0 || engine_purge(daemon.engine, &ended, &err) < 0)
         return daemon_close(&daemon, -1, &err);
     (void)printf("Purged. Sessions ended: %zu.\n", ended);
     return daemon_close(&daemon, 0, &err);

@@ -10,6 +10,7 @@
 #include "base/units.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
+#define CA_VARIABLE "WARMBOX_CA_FILE"
 
 struct http_client {
     char *url, *token;
@@ -17,6 +18,7 @@ struct http_client {
     int cancel_fd;
     CURLM *multi; /* keeps the connection between calls, and can wait for `cancel_fd` too */
     CURL *easy;
+    char detail[CURL_ERROR_SIZE]; /* of the last failure */
 };
 
 struct transfer {
@@ -137,11 +139,22 @@ static struct curl_slist *headers_for(const struct http_client *client,
     return headers;
 }
 
+/* As with curl's --cacert, the file takes the place of the host's roots. */
+static void choose_roots(CURL *easy) {
+    const char *file = getenv(CA_VARIABLE);
+    if (!file || !*file)
+        return;
+    curl_easy_setopt(easy, CURLOPT_CAINFO, file);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+}
+
 static void prepare(struct transfer *transfer, struct curl_slist *headers) {
     const struct http_call *call = transfer->call;
     CURL *easy = transfer->client->easy;
     AUTO_FREE char *url = xasprintf("%s%s", transfer->client->url, call->path);
     curl_easy_reset(easy);
+    choose_roots(easy);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->client->detail);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -185,6 +198,17 @@ static CURLcode perform(struct http_client *client) {
 static int explain(const struct http_client *client, CURLcode code, struct wb_error *err) {
     if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST)
         return wb_fail(err, WB_UNAVAILABLE, "no daemon answers at %s", client->url);
+    if (code == CURLE_SSL_CACERT_BADFILE)
+        return wb_fail(err, WB_INVALID, "%s; " CA_VARIABLE " must name a file of PEM certificates",
+                       client->detail);
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return wb_fail(err, WB_INVALID,
+                       "cannot verify %s (%s); set " CA_VARIABLE " to its CA's certificate, and "
+                       "WARMBOX_URL to a name that its own holds",
+                       client->url, client->detail);
+    if (code == CURLE_SSL_CONNECT_ERROR)
+        return wb_fail(err, WB_UNAVAILABLE, "no daemon answers with TLS at %s (%s)", client->url,
+                       client->detail);
     return wb_fail(err, WB_OUTCOME_UNKNOWN, "the connection to %s failed: %s", client->url,
                    curl_easy_strerror(code));
 }

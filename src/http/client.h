@@ -29,7 +29,8 @@ struct http_call {
 };
 
 /* `token` is sent as a bearer. A proxy from the environment is used only if allowed, and never for
- * a loopback address. Redirects are not followed. */
+ * a loopback address. Redirects are not followed. An https:// daemon is verified against the file
+ * in WARMBOX_CA_FILE, or else the host's roots. */
 struct http_client *http_client_new(const char *url, const char *token, bool may_use_proxy,
                                     struct wb_error *err);
 /* One with the same settings and a connection of its own. */

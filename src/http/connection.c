@@ -22,6 +22,8 @@ static void abort_request(struct http_request *request) {
 static void on_closed(uv_handle_t *socket) {
     struct connection *connection = socket->data;
     request_free(connection->request);
+    codec_free(connection->codec);
+    buffer_done(&connection->records);
     buffer_done(&connection->input);
     buffer_done(&connection->sending);
     buffer_done(&connection->queued);
@@ -146,7 +148,8 @@ static bool serve(struct connection *connection) {
 
 static bool wind_down(struct connection *connection) {
     buffer_done(&connection->input);
-    if (connection->state == CONNECTION_LINGERING || output_is_pending(connection))
+    if (connection->state == CONNECTION_LINGERING ||
+        (connection->codec && !secure_end(connection)) || output_is_pending(connection))
         return false;
     (void)shutdown(connection_fd(connection), SHUT_WR);
     connection->state = CONNECTION_LINGERING;
@@ -177,21 +180,27 @@ static bool step(struct connection *connection) {
     return connection->state == CONNECTION_OPEN ? serve(connection) : wind_down(connection);
 }
 
+static struct buffer *inbox(struct connection *connection) {
+    return connection->codec ? &connection->records : &connection->input;
+}
+
 static void on_allocate(uv_handle_t *socket, size_t suggested, uv_buf_t *room) {
     (void)suggested;
     struct connection *connection = socket->data;
-    *room = (uv_buf_t){ .base = buffer_reserve(&connection->input, READ_SIZE), .len = READ_SIZE };
+    *room = (uv_buf_t){ .base = buffer_reserve(inbox(connection), READ_SIZE), .len = READ_SIZE };
 }
 
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *room) {
     (void)room;
     struct connection *connection = socket->data;
     if (size > 0)
-        buffer_commit(&connection->input, (size_t)size);
+        buffer_commit(inbox(connection), (size_t)size);
     else if (size == UV_EOF)
         connection->hung_up = true;
     else if (size < 0)
         connection->broken = true;
+    if (connection->codec)
+        secure_receive(connection);
     connection_advance(connection);
 }
 
@@ -248,6 +257,8 @@ void connection_accept(struct http_server *server) {
     DL_APPEND(server->connections, connection);
     connection->timer = timer_new(server->listener.loop, on_timer, connection);
     request_parser_init(connection);
+    if (server->options.tls)
+        secure_begin(connection, server->options.tls);
 
     uv_tcp_t *socket = &connection->socket;
     (void)uv_tcp_init(server->listener.loop, socket);

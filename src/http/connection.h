@@ -5,6 +5,7 @@
  *     request.c     turns input into a request
  *     reply.c       turns a reply into output
  *     output.c      gets output onto the socket
+ *     secure.c      puts TLS between the socket and the rest, where the server has it
  *     deadline.c    decides when a client has taken too long
  *
  * A handler's calls only change state and wake the connection, so no event runs inside them. */
@@ -13,6 +14,7 @@
 #include <llhttp.h>
 
 #include "http/server.h"
+#include "net/codec.h"
 
 #define READ_SIZE ((size_t)64 * 1024) /* also the most that is read ahead of the handler */
 
@@ -58,7 +60,7 @@ struct http_request {
 };
 
 /* What the client owes us. */
-enum awaited { AWAIT_NOTHING, AWAIT_REQUEST, AWAIT_HEAD, AWAIT_BODY, AWAIT_CLOSE };
+enum awaited { AWAIT_NOTHING, AWAIT_HANDSHAKE, AWAIT_REQUEST, AWAIT_HEAD, AWAIT_BODY, AWAIT_CLOSE };
 
 enum connection_state {
     CONNECTION_OPEN,
@@ -77,6 +79,10 @@ struct connection {
     bool advancing, reading;
     bool hung_up; /* the client will send no more */
     bool broken;  /* nor receive */
+
+    struct codec *codec;   /* NULL without TLS */
+    struct buffer records; /* what the socket is read into, with TLS */
+    bool greeted;          /* its first byte was that of a handshake */
 
     llhttp_t parser;
     struct buffer input;
@@ -132,12 +138,21 @@ bool request_wants_body(const struct http_request *request);
 void reply_continue(struct http_request *request);
 void reply_refusal(struct connection *connection, const struct refusal *refusal);
 
-/* Tries one write, and copies what the socket does not take. */
+/* Part of a reply, which goes through TLS if the connection has it. */
 void output_send(struct connection *connection, const uv_buf_t *parts, unsigned count);
+/* Tries one write, and copies what the socket does not take. */
+void output_transmit(struct connection *connection, const uv_buf_t *parts, unsigned count);
 bool output_is_pending(const struct connection *connection);
 bool output_has_room(const struct connection *connection);
 /* How many bytes the client has acknowledged. */
 uint64_t output_delivered(const struct connection *connection);
+
+void secure_begin(struct connection *connection, SSL_CTX *context);
+/* Turns `records` into input. */
+void secure_receive(struct connection *connection);
+void secure_send(struct connection *connection, const uv_buf_t *parts, unsigned count);
+/* Sends close_notify. False while that has to wait for the handshake. */
+bool secure_end(struct connection *connection);
 
 /* The client has made progress, so its clock starts again. */
 void deadline_renew(struct connection *connection);

@@ -17,6 +17,8 @@ static uint64_t now_ms(const struct connection *connection) {
 
 static enum awaited awaited_now(const struct connection *connection) {
     const struct http_request *request = connection->request;
+    if (connection->codec && codec_is_negotiating(connection->codec))
+        return AWAIT_HANDSHAKE;
     if (connection->state != CONNECTION_OPEN)
         return connection->state == CONNECTION_LINGERING ? AWAIT_CLOSE : AWAIT_NOTHING;
     if (!request)
@@ -32,6 +34,7 @@ static uint64_t allowance_ms(const struct connection *connection) {
     switch (connection->awaited) {
     case AWAIT_REQUEST:
         return options->idle_timeout_ms;
+    case AWAIT_HANDSHAKE:
     case AWAIT_HEAD:
         return options->head_timeout_ms;
     case AWAIT_BODY:

@@ -39,9 +39,7 @@ static size_t try_write(struct connection *connection, const uv_buf_t *parts, un
     return (size_t)taken;
 }
 
-void output_send(struct connection *connection, const uv_buf_t *parts, unsigned count) {
-    if (connection->state != CONNECTION_OPEN)
-        return;
+void output_transmit(struct connection *connection, const uv_buf_t *parts, unsigned count) {
     bool was_pending = output_is_pending(connection);
     size_t taken = was_pending ? 0 : try_write(connection, parts, count);
     for (unsigned i = 0; i < count; i++) {
@@ -57,12 +55,18 @@ void output_send(struct connection *connection, const uv_buf_t *parts, unsigned 
     }
 }
 
+void output_send(struct connection *connection, const uv_buf_t *parts, unsigned count) {
+    if (connection->state == CONNECTION_OPEN)
+        (connection->codec ? secure_send : output_transmit)(connection, parts, count);
+}
+
 bool output_is_pending(const struct connection *connection) {
     return connection->sending.size + connection->queued.size > 0;
 }
 
 bool output_has_room(const struct connection *connection) {
-    return connection->sending.size + connection->queued.size < HIGH_WATER;
+    size_t held = connection->codec ? connection->codec->held.size : 0;
+    return connection->sending.size + connection->queued.size + held < HIGH_WATER;
 }
 
 /* The kernel may hold megabytes, so a slow reader can go on for long without a write finishing. */

@@ -81,6 +81,8 @@ struct http_server *http_listen(uv_loop_t *loop, const struct http_options *opti
         return NULL;
     struct http_server *server = NEW(struct http_server);
     server->options = with_defaults(*options);
+    if (options->tls)
+        (void)SSL_CTX_up_ref(options->tls);
     (void)uv_tcp_init(loop, &server->listener);
     server->listener.data = server;
 
@@ -102,6 +104,12 @@ const char *http_address(const struct http_server *server) {
     return server->address;
 }
 
+void http_renew_tls(struct http_server *server, SSL_CTX *tls) {
+    (void)SSL_CTX_up_ref(tls);
+    SSL_CTX_free(server->options.tls);
+    server->options.tls = tls;
+}
+
 static void on_closed(uv_handle_t *listener) {
     free(listener->data);
 }
@@ -109,5 +117,6 @@ static void on_closed(uv_handle_t *listener) {
 void http_close(struct http_server *server) {
     while (server->connections)
         connection_drop(server->connections);
+    SSL_CTX_free(server->options.tls);
     uv_close((uv_handle_t *)&server->listener, on_closed);
 }

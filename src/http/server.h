@@ -9,6 +9,7 @@
  * Refusals:  malformed, oversized and slow requests are answered here, in the API's error shape. */
 #pragma once
 
+#include <openssl/ssl.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,9 +26,11 @@ struct http_options {
     const char *address; /* host:port or [host]:port; port 0 takes a free one */
     void (*handle)(struct http_request *request, void *data);
     void *data;
+    SSL_CTX *tls; /* NULL for plain HTTP. The server keeps a reference of its own */
     /* For each of these, 0 is the default. */
     size_t max_connections;
-    uint64_t head_timeout_ms;  /* from a request's first byte to the end of its head */
+    uint64_t head_timeout_ms;  /* from a request's first byte to the end of its head; also for a TLS
+                                  handshake */
     uint64_t stall_timeout_ms; /* a body that is wanted, or a reply, makes no progress */
     uint64_t idle_timeout_ms;  /* between requests */
 };
@@ -37,6 +40,8 @@ struct http_server *http_listen(uv_loop_t *loop, const struct http_options *opti
                                 struct wb_error *err);
 /* The bound address, as host:port. */
 const char *http_address(const struct http_server *server);
+/* Replaces `tls` of a server that has one, for the connections to come. */
+void http_renew_tls(struct http_server *server, SSL_CTX *tls);
 /* Aborts every open request, and frees the server. The one call inside which `aborted` runs. */
 void http_close(struct http_server *server);
 

@@ -90,7 +90,10 @@ static void fail_as_openssl_says(struct codec *codec) {
     fail(codec, distrust);
 }
 
-/* Not during the handshake, nor in the middle of a later message such as a session ticket. */
+bool codec_is_negotiating(const struct codec *codec) {
+    return !codec->failure.code && !SSL_is_init_finished(codec->ssl);
+}
+
 static bool can_write(const struct codec *codec) {
     return !codec->failure.code && SSL_is_init_finished(codec->ssl);
 }

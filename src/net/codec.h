@@ -28,6 +28,9 @@ struct codec {
 struct codec *codec_new(SSL *ssl);
 void codec_free(struct codec *codec); /* accepts NULL */
 
+/* In the handshake, or in the middle of a later message of its kind. Output is held meanwhile. */
+bool codec_is_negotiating(const struct codec *codec);
+
 /* Takes all these bytes from the peer, and appends what they say to `plain`. With none, it starts a
  * client's handshake. */
 void codec_decode(struct codec *codec, const char *bytes, size_t size, struct buffer *plain);

@@ -1,6 +1,7 @@
 #include "net/context.h"
 
 #include <openssl/err.h>
+#include <openssl/x509v3.h>
 #include <string.h>
 
 static const unsigned char protocols[] = "\x08http/1.1";
@@ -38,6 +39,20 @@ SSL_CTX *tls_client_context(const char *extra_pem) {
         trust(context, extra_pem);
     ERR_clear_error();
     return context;
+}
+
+SSL *tls_client_for(SSL_CTX *context, const char *host, bool is_address) {
+    SSL *ssl = SSL_new(context);
+    if (!ssl)
+        abort();
+    X509_VERIFY_PARAM *proof = SSL_get0_param(ssl);
+    X509_VERIFY_PARAM_set_hostflags(proof, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (is_address
+            ? !X509_VERIFY_PARAM_set1_ip_asc(proof, host)
+            : !X509_VERIFY_PARAM_set1_host(proof, host, 0) || !SSL_set_tlsext_host_name(ssl, host))
+        abort();
+    SSL_set_connect_state(ssl);
+    return ssl;
 }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *size,

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <openssl/ssl.h>
+#include <stdbool.h>
 
 #include <warmbox/error.h>
 
 /* It trusts the host's roots, and the certificates in `extra_pem`, which may be NULL. */
 SSL_CTX *tls_client_context(const char *extra_pem);
+/* A connection in its connect state, to a server that must prove to be `host`. */
+SSL *tls_client_for(SSL_CTX *context, const char *host, bool is_address);
 /* It has no certificate yet, and resumes no session. */
 SSL_CTX *tls_server_context(void);
 /* One with the chain and the key in these PEM files. */
