@@ -1,66 +1,5 @@
-/* The link against an agent that the test plays, over a real socket. */
-#include <criterion/criterion.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
-#include "base/fd.h"
-#include "link/link.h"
-
-static uv_loop_t loop;
-static struct link *subject;
-static int agent;
-static struct buffer frames;
-static struct {
-    bool broken;
-    size_t done, output_bytes;
-    struct wb_error outcome;
-} seen;
-
-static void on_broken(void *data, const struct wb_error *why) {
-    (void)data;
-    seen.broken = true;
-    link_close(subject, why);
-}
-
-static void on_output(void *data, int stream, uint64_t offset, const char *bytes, size_t size) {
-    (void)data, (void)stream, (void)offset, (void)bytes;
-    seen.output_bytes += size;
-}
-
-static void on_done(void *data, const struct channel_result *result) {
-    (void)data;
-    seen.done++;
-    seen.outcome = result->error;
-}
-
-static const struct channel_events events = { .output = on_output, .done = on_done };
-
-static void begin(void) {
-    static const struct link_events link_events = { .broken = on_broken };
-    int ends[2];
-    (void)signal(SIGPIPE, SIG_IGN);
-    cr_assert(uv_loop_init(&loop) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    memset(&seen, 0, sizeof seen);
-    agent = ends[1];
-    subject = link_open(&loop, ends[0], &link_events, NULL);
-}
-
-static void end(void) {
-    if (!seen.broken)
-        link_close(subject, &(struct wb_error){ .code = WB_ENDED });
-    uv_run(&loop, UV_RUN_DEFAULT);
-    cr_assert_eq(uv_loop_close(&loop), 0);
-    fd_release(&agent);
-}
-
-/* Sends the frames, and returns once the link has read them. */
-static void speak(void) {
-    cr_assert_eq(fd_write_all(agent, frames.data, frames.size), 0);
-    buffer_done(&frames);
-    uv_run(&loop, UV_RUN_NOWAIT);
-}
+/* Whatever an agent says, it loses its link before it costs much. */
+#include "stage.h"
 
 static void say_opened(void) {
     size_t begun = frame_begin(&frames, 1, MSG_OPENED);
@@ -77,6 +16,16 @@ static void say_output(uint64_t offset, size_t size) {
     buffer_commit(&frames, size);
     frame_end(&frames, begun);
     speak();
+}
+
+static void put_finished(void) {
+    size_t begun = frame_begin(&frames, 0, MSG_FINISHED);
+    job_info_put(&frames, &(struct job_info){ .status = JOB_EXITED });
+    frame_end(&frames, begun);
+}
+
+static void open_gate(void) {
+    link_gate(subject, &(struct gate_spec){ 0 }, &events, NULL);
 }
 
 static struct channel *follow(void) {
@@ -168,6 +117,144 @@ Test(hostile, a_silent_agent_holds_a_bounded_number_of_calls) {
         follow();
     uv_run(&loop, UV_RUN_NOWAIT);
     cr_expect(seen.done == 3 && seen.outcome.code == WB_THROTTLED);
+}
+
+Test(hostile, a_credit_of_nothing_is_refused) {
+    follow();
+    frame_put_number(&frames, 1, MSG_CREDIT, 0);
+    speak();
+    expect_cut_off();
+}
+
+Test(hostile, a_frame_needs_a_channel_that_was_opened) {
+    follow();
+    put_filler(2, MSG_OUTPUT, 0);
+    speak();
+    expect_cut_off();
+}
+
+Test(hostile, a_cancelled_channel_may_finish_its_window_but_not_go_on_for_ever) {
+    channel_cancel(follow());
+    follow();
+    for (int i = 0; i < WIRE_WINDOW; i++) {
+        put_filler(1, MSG_OUTPUT, 10);
+        frame_put_number(&frames, 1, MSG_CREDIT, 1);
+    }
+    speak();
+    cr_assert_not(seen.broken);
+    for (int i = 0; i < 16; i++)
+        put_filler(1, MSG_OUTPUT, FRAME_MAX_TO_DAEMON);
+    speak();
+    expect_cut_off();
+}
+
+Test(hostile, a_cancelled_channel_is_silent_once_a_later_request_is_answered) {
+    channel_cancel(follow());
+    open_gate();
+    frame_put_number(&frames, 2, MSG_DONE, 0);
+    speak();
+    cr_assert(seen.done == 1 && !seen.broken);
+    put_filler(1, MSG_OUTPUT, 10);
+    speak();
+    cr_assert(seen.broken);
+}
+
+Test(hostile, results_are_bounded_by_what_was_kept_and_what_was_started) {
+    link_start(subject, &(struct job_spec){ 0 }, &(struct view){ 0 }, &events, NULL);
+    for (int i = 0; i < 10000; i++)
+        put_finished();
+    speak();
+    expect_cut_off();
+    cr_expect_eq(seen.finished, 2 * WIRE_MAX_CHANNELS + 1);
+}
+
+static size_t most_in_a_turn;
+
+static void on_turn(uv_check_t *check) {
+    static size_t before;
+    (void)check;
+    if (seen.finished - before > most_in_a_turn)
+        most_in_a_turn = seen.finished - before;
+    before = seen.finished;
+}
+
+Test(hostile, a_flood_of_frames_is_spread_over_turns_of_the_loop) {
+    static uv_check_t check;
+    cr_assert(uv_check_init(&loop, &check) == 0 && uv_check_start(&check, on_turn) == 0);
+    for (int i = 0; i < 2000; i++)
+        put_finished();
+    speak();
+    uv_close((uv_handle_t *)&check, NULL);
+    cr_expect(seen.finished == 2000 && most_in_a_turn <= 512);
+}
+
+Test(hostile, a_tunnel_needs_a_gate) {
+    follow();
+    put_tunnel(0, "");
+    speak();
+    expect_cut_off();
+}
+
+Test(hostile, no_more_tunnels_are_open_than_there_are_slots) {
+    open_gate();
+    for (uint32_t slot = 0; slot <= TUNNEL_MAX_OPEN; slot++)
+        put_tunnel(slot, "");
+    speak();
+    expect_cut_off();
+    cr_expect_eq(seen.tunnels, TUNNEL_MAX_OPEN);
+}
+
+Test(hostile, tunnels_cannot_be_opened_and_closed_without_rest) {
+    refusing = true;
+    open_gate();
+    for (int i = 0; i < 200000; i++) {
+        put_tunnel(0, "");
+        frame_put_number(&frames, TUNNEL_FIRST_CHANNEL, MSG_CLOSE, true);
+    }
+    speak();
+    expect_cut_off();
+    cr_expect_geq(seen.tunnels, TUNNEL_OPENS_PER_SECOND + TUNNEL_MAX_OPEN);
+}
+
+Test(hostile, a_tunnel_cannot_name_a_host_that_is_too_long) {
+    char host[TUNNEL_MAX_HOST + 2] = "";
+    open_gate();
+    put_tunnel(0, memset(host, 'x', sizeof host - 1));
+    speak();
+    expect_cut_off();
+}
+
+Test(misuse, a_tunnel_takes_no_frame_that_is_out_of_turn_or_does_nothing) {
+    /* The first frame is in order, and the second is not. The number is a size, or a value. */
+    static const struct step {
+        enum message_type type;
+        uint64_t number;
+    } cases[][2] = {
+        { { MSG_DATA, 1 }, { MSG_DATA, 0 } },
+        { { MSG_DATA, TUNNEL_FIRST_WINDOW }, { MSG_DATA, 1 } },
+        { { MSG_CREDIT, 1 }, { MSG_CREDIT, 0 } },
+        { { MSG_CREDIT, TUNNEL_MAX_WINDOW - TUNNEL_FIRST_WINDOW }, { MSG_CREDIT, 1 } },
+        { { MSG_END, 0 }, { MSG_END, 0 } },
+        { { MSG_END, 0 }, { MSG_DATA, 1 } },
+        { { MSG_END, 0 }, { MSG_DONE, 0 } },
+        { { MSG_CLOSE, 1 }, { MSG_CREDIT, 1 } },
+        { { MSG_CLOSE, 1 }, { MSG_TUNNEL, 0 } },
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        begin();
+        open_gate();
+        put_tunnel(0, "");
+        for (const struct step *step = cases[i]; step < cases[i] + 2; step++) {
+            cr_assert_not(seen.broken, "case %zu", i);
+            if (step->type == MSG_DATA)
+                put_filler(TUNNEL_FIRST_CHANNEL, MSG_DATA, step->number);
+            else
+                frame_put_number(&frames, TUNNEL_FIRST_CHANNEL, step->type, step->number);
+            speak();
+        }
+        cr_assert(seen.broken, "case %zu", i);
+        end();
+    }
 }
 
 Test(noise, whatever_an_agent_says_each_call_ends_exactly_once) {
