@@ -8,7 +8,6 @@
 #include "net/codec.h"
 
 #define HANDSHAKE_SECONDS 10
-#define HIGH_WATER (64 * KIB) /* of what waits for the handshake */
 
 struct tls {
     struct stream stream;
@@ -33,7 +32,8 @@ static bool has_failed(const struct tls *tls) {
 }
 
 static bool has_room(const struct tls *tls) {
-    return has_failed(tls) || (!tls->carrier_full && tls->codec->held.size < HIGH_WATER);
+    return tls->codec->established &&
+           (has_failed(tls) || (!tls->carrier_full && tls->codec->held.size == 0));
 }
 
 static void on_released(void *data) {
@@ -72,13 +72,13 @@ enum event { EVENT_NONE, EVENT_DATA, EVENT_END, EVENT_DRAINED, EVENT_BROKEN };
 static enum event next_event(const struct tls *tls) {
     if (tls->silent || !tls->stream.events)
         return EVENT_NONE;
+    if (tls->awaits_drain && has_room(tls))
+        return EVENT_DRAINED;
     if (!tls->paused && tls->plain.size > 0)
         return EVENT_DATA;
     if (!tls->paused && tls->codec->heard_end && !tls->told_end)
         return EVENT_END;
-    if (has_failed(tls) && tls->plain.size == 0)
-        return EVENT_BROKEN;
-    return tls->awaits_drain && has_room(tls) ? EVENT_DRAINED : EVENT_NONE;
+    return has_failed(tls) && tls->plain.size == 0 ? EVENT_BROKEN : EVENT_NONE;
 }
 
 static bool raise_next(struct tls *tls) {
