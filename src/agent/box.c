@@ -19,6 +19,7 @@ struct box box = { .listener = -1,
                    .memory_limit = -1,
                    .journal = -1,
                    .reserve = -1,
+                   .command_filter = -1,
                    .counters = { -1, -1, -1 } };
 
 static int *descriptor_for(int option) {
@@ -33,6 +34,8 @@ static int *descriptor_for(int option) {
         return &box.journal;
     case 'r':
         return &box.reserve;
+    case 'f':
+        return &box.command_filter;
     case 'j':
         return box.join_count < COUNT_OF(box.joins) ? &box.joins[box.join_count++] : NULL;
     case 'c':
@@ -57,6 +60,7 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_MEMORY_LIMIT, required_argument, NULL, 'M' },
         { LAUNCH_JOURNAL, required_argument, NULL, 'n' },
         { LAUNCH_RESERVE, required_argument, NULL, 'r' },
+        { LAUNCH_COMMAND_FILTER, required_argument, NULL, 'f' },
         { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
         { 0 },
     };

@@ -13,6 +13,7 @@ struct box {
     int memory_limit;
     int journal;
     int reserve;
+    int command_filter;
     int joins[4];
     size_t join_count;
     int counters[WB_CAP_DISK]; /* by cap */

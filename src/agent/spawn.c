@@ -3,16 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pty.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/box.h"
 #include "agent/hold.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -83,6 +87,15 @@ static int close_all_and_pass(int gate) {
     return close_range(GATE_FD, ~0U, 0);
 }
 
+static int enter_command_filter(const struct job_spec *spec) {
+    if (spec->kind == JOB_FILES || box.command_filter < 0)
+        return 0;
+    struct sock_filter code[256];
+    ssize_t size = pread(box.command_filter, code, sizeof code, 0);
+    const struct sock_fprog program = { (unsigned short)((size_t)size / sizeof *code), code };
+    return size < 0 ? -1 : prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
 /* Leaves the child with nothing of the agent's: no descriptor, capability or signal setting. */
 static int shed_agent(const struct job_spec *spec, const struct plumbing *ends, int gate) {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -90,8 +103,8 @@ static int shed_agent(const struct job_spec *spec, const struct plumbing *ends, 
     sigset_t nothing;
     (void)sigemptyset(&nothing);
     if (dup2(ends->input, STDIN_FILENO) < 0 || dup2(ends->output[STREAM_OUT], STDOUT_FILENO) < 0 ||
-        dup2(ends->output[STREAM_ERR], STDERR_FILENO) < 0 || close_all_and_pass(gate) < 0 ||
-        syscall(SYS_capset, &header, none) < 0 || setsid() < 0 ||
+        dup2(ends->output[STREAM_ERR], STDERR_FILENO) < 0 || enter_command_filter(spec) < 0 ||
+        close_all_and_pass(gate) < 0 || syscall(SYS_capset, &header, none) < 0 || setsid() < 0 ||
         (spec->columns && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) ||
         signal(SIGPIPE, SIG_DFL) == SIG_ERR)
         return -1;

@@ -29,5 +29,8 @@
 #define LAUNCH_JOURNAL "journal"
 /* ext4's `reserved_clusters` for the volume, open for reading and writing. A lay borrows some. */
 #define LAUNCH_RESERVE "reserve"
+/* A file, open for reading, that holds a seccomp program of at most 256 instructions. Each command
+ * runs under it too; the agent and its file operations do not. */
+#define LAUNCH_COMMAND_FILTER "command-filter"
 /* No value: the workspace is a capped volume, so its being full is a cap hit. */
 #define LAUNCH_CAPPED_VOLUME "capped-volume"
