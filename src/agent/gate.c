@@ -94,7 +94,7 @@ void gate_close(void) {
 static uint64_t due_at_ms(const struct door *door) {
     if (door->type == SOCK_DGRAM)
         return pace_next_ms(&queries);
-    if (tunnels_are_full())
+    if (tunnels_count() == TUNNEL_MAX_OPEN)
         return NEVER;
     uint64_t paced_ms = pace_next_ms(&connections);
     return wanted || paced_ms > wait_until_ms ? paced_ms : wait_until_ms;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "agent/jobs.h"
 #include "agent/lease.h"
 #include "agent/requests.h"
+#include "agent/tunnels.h"
 #include "base/fd.h"
 
 #define READ_SIZE (256 * 1024)
@@ -129,7 +131,20 @@ struct buffer *owner_outbox(void) {
     return owner.port.fd < 0 ? NULL : &owner.out;
 }
 
+/* Tunnels swell the buffers to megabytes, which an idle sandbox should not keep. */
+static void shrink_after_tunnels(void) {
+    static bool due;
+    due |= tunnels_count() > 0;
+    if (!due || tunnels_count() > 0 || owner.in.size > 0 || owner.out.size > 0)
+        return;
+    due = false;
+    buffer_done(&owner.in);
+    buffer_done(&owner.out);
+    (void)malloc_trim(0);
+}
+
 void owner_send(void) {
     if (!peer_write(&owner))
         lose_owner();
+    shrink_after_tunnels();
 }

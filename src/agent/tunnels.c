@@ -29,8 +29,8 @@ struct tunnel {
 static struct tunnel *slots[TUNNEL_MAX_OPEN];
 static size_t open_count, growth;
 
-bool tunnels_are_full(void) {
-    return open_count == TUNNEL_MAX_OPEN;
+size_t tunnels_count(void) {
+    return open_count;
 }
 
 void tunnel_open(struct buffer *out, int socket, const char *host, uint16_t port) {

@@ -3,8 +3,9 @@
 
 #include "wire/frame.h"
 
-bool tunnels_are_full(void);
-/* Takes the socket, which is non-blocking and set to reset when it is closed. */
+size_t tunnels_count(void);
+/* Takes the socket, which is non-blocking and set to reset when it is closed. Fewer than
+ * TUNNEL_MAX_OPEN must be open. */
 void tunnel_open(struct buffer *out, int socket, const char *host, uint16_t port);
 /* Takes a frame on a tunnel's channel. */
 void tunnel_receive(struct buffer *out, struct frame *frame);
