@@ -175,14 +175,9 @@ static int check_paths(struct reader *reader, const struct node *entry, const st
                        const struct template_config *template, bool writable) {
     const struct node *item = first_item(node_get(entry, writable ? "write" : "read"));
     const struct strings *paths = writable ? &template->write : &template->read;
-    for (size_t i = 0; i < paths->count; i++, item = next_item(item)) {
-        if (writable && template->read.count > 0 &&
-            text_index(paths->items[i], (const char *const *)template->read.items) >= 0)
-            return node_fail(item, reader->err, "%s is in read too; keep it in one of the two",
-                             paths->items[i]);
+    for (size_t i = 0; i < paths->count; i++, item = next_item(item))
         if (scope_check(config, reader->path, paths->items[i], writable, reader->err) < 0)
             return locate_error(reader, item);
-    }
     return 0;
 }
 

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <libgen.h>
 #include <string.h>
 
 #include "base/fd.h"
@@ -127,7 +126,7 @@ static void expect_warnings(const char *yaml, size_t count) {
     config_free(config);
 }
 
-Test(settings, a_cap_or_gate_that_this_version_lacks_is_refused_unless_it_asks_for_nothing) {
+Test(settings, a_feature_that_this_version_lacks_is_refused_unless_it_asks_for_nothing) {
     expect_warnings(
         "tenants: {}\ncredentials:\nbudget: none\negress: {private: [], ca_file: null}\n" TEMPLATE(
             "setup: [], read: [], egress: {allow: []}, limits: {cost: none}"),
@@ -135,15 +134,9 @@ Test(settings, a_cap_or_gate_that_this_version_lacks_is_refused_unless_it_asks_f
     const char *const asking[] = {
         TEMPLATE("image: python"),
         TEMPLATE("setup: [a]"),
-        TEMPLATE("read: [/a]"),
-        TEMPLATE("write: /a"),
-        TEMPLATE("egress: {allow: [a]}"),
-        TEMPLATE("credentials: [a]"),
         TEMPLATE("limits: {cost: 0}"),
-        "tenants: {a: {}}",
+        "tenants: {a: {budget: {usd: 5}}}",
         "budget: {usd: 5}",
-        "egress: {parent_proxy: a}",
-        "credentials: {a: {}}",
         "providers: {docker: }",
         "providers: {a: {api_url: b, type: e2b}}",
     };
@@ -192,6 +185,8 @@ Test(settings, the_digest_follows_what_shapes_a_sandbox_and_nothing_else) {
     cr_expect_not(same_digest(TEMPLATE("env: {V: 1}"), TEMPLATE("env: {V: 2}")));
     cr_expect_not(same_digest(TEMPLATE("start: a"), TEMPLATE("ready: a")));
     cr_expect_not(same_digest("", TEMPLATE("limits: {pids: 9}")));
+    cr_expect(same_digest(
+        "", "credentials: {c: {hosts: a.test}}\n" TEMPLATE("egress: [a.test], credentials: c")));
 }
 
 static void expect_restart(const char *yaml, const char *key) {
@@ -212,10 +207,7 @@ Test(settings, a_reload_names_the_setting_that_needs_a_restart) {
 Test(settings, the_manual_holds_the_current_table) {
     AUTO_BUFFER struct buffer manual = { 0 }, table = { 0 };
     config_describe(&table);
-    /* The build folder links to each library's sources. */
-    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
-    AUTO_FREE char *path =
-        xasprintf("%s/../headers/config/config/../../docs/configuration.md", dirname(program));
+    AUTO_FREE char *path = source_path("docs/configuration.md");
     cr_assert_eq(file_read(AT_FDCWD, path, MIB, &manual), 0, "cannot read %s", path);
     cr_expect(
         strstr(manual.data, table.data),
