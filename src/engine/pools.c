@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "config/scope.h"
 #include "engine/private.h"
 
 struct site *site_find(const struct engine *engine, const char *name) {
@@ -102,14 +103,23 @@ static int prepare(struct engine *engine, const struct config *config, struct wb
     return 0;
 }
 
-static struct pool *pool_new(struct site *site, const struct template_config *template) {
+static struct strings changeable_for(const struct config *config,
+                                     const struct template_config *template) {
+    struct strings paths = { 0 };
+    if (template->read.count + template->write.count > 0)
+        scope_list_writable(config, &paths);
+    return paths;
+}
+
+static struct pool *pool_new(struct site *site, const struct config *config,
+                             const struct template_config *template) {
     struct pool *pool = NEW(struct pool);
     *pool = (struct pool){
         .stock.site = &site->room,
         .site = site,
         .start = template->start ? xstrdup(template->start) : NULL,
         .ready = template->ready ? xstrdup(template->ready) : NULL,
-        .spec.limits = template->limits,
+        .spec = { .limits = template->limits, .changeable = changeable_for(config, template) },
     };
     TEXT_COPY(pool->template, template->name);
     TEXT_COPY(pool->digest, template->digest);
@@ -125,9 +135,19 @@ static void retire(struct pool *pool) {
     pool->stock.target = 0;
 }
 
+static bool knows_what_can_change(const struct pool *pool, const struct config *config,
+                                  const struct template_config *template) {
+    AUTO_STRINGS struct strings paths = changeable_for(config, template);
+    bool same = paths.count == pool->spec.changeable.count;
+    for (size_t i = 0; same && i < paths.count; i++)
+        same = text_equal(paths.items[i], pool->spec.changeable.items[i]);
+    return same;
+}
+
 static bool is_current(const struct pool *pool, const struct config *config) {
     const struct template_config *template = config_template(config, pool->template);
     return template && text_equal(template->digest, pool->digest) &&
+           knows_what_can_change(pool, config, template) &&
            text_index(pool->site->name, (const char *const *)template->providers.items) >= 0;
 }
 
@@ -137,7 +157,7 @@ static void stock_template(struct engine *engine, const struct config *config,
         struct pool *pool = pool_find(engine, template->name, *name);
         if (!pool || !is_current(pool, config)) {
             struct pool *outdated = pool;
-            pool = pool_new(site_find(engine, *name), template);
+            pool = pool_new(site_find(engine, *name), config, template);
             pool->ailing = outdated && outdated->ailing;
         }
         pool->start_timeout_ms = template->start_timeout_ms;
@@ -183,6 +203,7 @@ void pools_collect(struct engine *engine) {
         strings_done(&pool->env);
         strings_done(&pool->spec.read);
         strings_done(&pool->spec.write);
+        strings_done(&pool->spec.changeable);
         free(pool);
     }
 }

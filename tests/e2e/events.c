@@ -25,15 +25,17 @@ E2E(events, they_tell_the_story_of_a_session_in_order) {
     const json_t *patched = api("PATCH", session->path, "{'expires_in': 60}")->json;
     destroy(session);
 
-    EXPECT_JSON(get(format("/v1/events?session=%s", session->id)),
-                format("{'events': ["
-                       " {'type': 'session.created', 'template': 'default', 'tenant': 'default'},"
-                       " {'type': 'session.running', 'provider': 'native', 'warm': true},"
-                       " {'type': 'exec.finished', 'exec': '%s', 'status': 'exited',"
-                       "  'exit_code': 3},"
-                       " {'type': 'session.updated', 'expires_at': '%s'},"
-                       " {'type': 'session.ended', 'reason': 'deleted'}]}",
-                       exec_id, text_at(patched, "expires_at")));
+    EXPECT_JSON(
+        get(format("/v1/events?session=%s", session->id)),
+        format("{'events': ["
+               " {'type': 'session.created', 'template': 'default', 'tenant': 'default'},"
+               " {'type': 'session.running', 'provider': 'native', 'warm': true},"
+               " {'type': 'exec.started', 'command': 'exit 3', 'token': 'admin'},"
+               " {'type': 'exec.finished', 'exec': '%s', 'status': 'exited',"
+               "  'exit_code': 3},"
+               " {'type': 'session.updated', 'expires_at': '%s', 'changed': ['expires_in']},"
+               " {'type': 'session.ended', 'reason': 'deleted'}]}",
+               exec_id, text_at(patched, "expires_at")));
 }
 
 E2E(events, they_tell_of_sleep_crashes_checkpoints_and_rollbacks) {
