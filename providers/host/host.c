@@ -162,7 +162,9 @@ static void submit(struct host *host, struct lane *lane, struct task wanted) {
 void host_create(struct wb_provider *provider, struct wb_provider_op *op,
                  struct wb_sandbox *sandbox, const struct wb_sandbox_spec *spec) {
     struct host *host = host_of(provider);
-    struct errand errand = { .kind = ERRAND_CREATE, .limits = spec->limits };
+    struct errand errand = { .kind = ERRAND_CREATE,
+                             .limits = spec->limits,
+                             .paths = { spec->read, spec->write, spec->changeable } };
     submit(host, &host->creating, (struct task){ .op = op, .sandbox = sandbox, .errand = errand });
 }
 

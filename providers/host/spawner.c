@@ -12,31 +12,48 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/memory.h"
 #include "providers/host/launcher.h"
 #include "providers/host/sandbox_dir.h"
 
 enum { SOCKET_FD = 3, FOLDER_FD, FIRST_FREE_FD };
 
-/* One errand, with the descriptor that its result is written to. */
+/* One errand, then its paths, each with its NUL; and the descriptor for its result. */
 struct envelope {
     struct msghdr message;
-    struct iovec body;
+    struct iovec body[2];
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static void envelope_init(struct envelope *envelope, struct errand *errand) {
+static void envelope_init(struct envelope *envelope, struct errand *errand, void *paths,
+                          size_t size) {
     *envelope = (struct envelope){
-        .message = { .msg_iov = &envelope->body,
-                     .msg_iovlen = 1,
+        .message = { .msg_iov = envelope->body,
+                     .msg_iovlen = 2,
                      .msg_control = envelope->control,
                      .msg_controllen = sizeof envelope->control },
-        .body = { .iov_base = errand, .iov_len = sizeof *errand },
+        .body = { { errand, sizeof *errand }, { paths, size } },
     };
 }
 
-static int send_errand(int socket, struct errand errand, int reply) {
+static void pack_paths(const struct errand *errand, struct buffer *paths) {
+    for (const struct strings *list = errand->paths; list < errand->paths + PATHS_COUNT; list++)
+        for (size_t i = 0; i < list->count; i++)
+            buffer_append(paths, list->items[i], strlen(list->items[i]) + 1);
+}
+
+/* Of the lists as they arrived, only the counts mean anything. */
+static void unpack_paths(struct errand *errand, const char *paths) {
+    for (struct strings *list = errand->paths; list < errand->paths + PATHS_COUNT; list++) {
+        size_t count = list->count;
+        for (*list = (struct strings){ 0 }; list->count < count; paths += strlen(paths) + 1)
+            strings_push(list, xstrdup(paths));
+    }
+}
+
+static int send_errand(int socket, struct errand errand, const struct buffer *paths, int reply) {
     struct envelope envelope;
-    envelope_init(&envelope, &errand);
+    envelope_init(&envelope, &errand, paths->data, paths->size);
     struct cmsghdr *rights = CMSG_FIRSTHDR(&envelope.message);
     rights->cmsg_len = CMSG_LEN(sizeof reply);
     rights->cmsg_level = SOL_SOCKET;
@@ -46,13 +63,13 @@ static int send_errand(int socket, struct errand errand, int reply) {
 }
 
 /* Returns the descriptor for the result, or -1 once the daemon has gone. */
-static int receive_errand(struct errand *errand) {
+static int receive_errand(struct errand *errand, char *paths) {
     struct envelope envelope;
-    envelope_init(&envelope, errand);
+    envelope_init(&envelope, errand, paths, ERRAND_MAX_PATH_BYTES);
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(SOCKET_FD, &envelope.message, MSG_CMSG_CLOEXEC));
     const struct cmsghdr *rights = CMSG_FIRSTHDR(&envelope.message);
     int reply = -1;
-    if (size == sizeof *errand && rights)
+    if (size >= (ssize_t)sizeof *errand && rights)
         memcpy(&reply, CMSG_DATA(rights), sizeof reply);
     return reply;
 }
@@ -118,20 +135,27 @@ void spawner_stop(struct spawner *spawner) {
     spawner->pid = 0;
 }
 
-static int deliver(struct spawner *spawner, const struct errand *errand, int reply) {
-    if (spawner->pid && send_errand(spawner->socket, *errand, reply) == 0)
+static int deliver(struct spawner *spawner, const struct errand *errand, const struct buffer *paths,
+                   int reply) {
+    if (spawner->pid && send_errand(spawner->socket, *errand, paths, reply) == 0)
         return 0;
     spawner_stop(spawner);
-    return start(spawner) < 0 ? -1 : send_errand(spawner->socket, *errand, reply);
+    return start(spawner) < 0 ? -1 : send_errand(spawner->socket, *errand, paths, reply);
 }
 
 int spawner_send(struct spawner *spawner, const struct errand *errand, struct wb_error *err) {
+    AUTO_BUFFER struct buffer paths = { 0 };
+    pack_paths(errand, &paths);
+    if (paths.size > ERRAND_MAX_PATH_BYTES)
+        return wb_fail(err, WB_TOO_LARGE,
+                       "the templates' host paths are longer than %zu bytes in all; name fewer",
+                       ERRAND_MAX_PATH_BYTES);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return wb_fail_errno(err, "make a pipe");
     AUTO_FD int result = ends[0];
     AUTO_FD int reply = ends[1];
-    if (deliver(spawner, errand, reply) < 0)
+    if (deliver(spawner, errand, &paths, reply) < 0)
         return wb_fail_errno(err, "start the spawner");
     return fd_take(&result);
 }
@@ -160,10 +184,11 @@ static void answer(int reply, const struct errand *errand, const struct wb_error
 }
 
 static _Noreturn void be_builder(const struct spawner_role *role, const struct workshop *shop,
-                                 struct errand *errand, int reply) {
+                                 struct errand *errand, const char *paths, int reply) {
     (void)close(SOCKET_FD);
     (void)signal(SIGCHLD, SIG_DFL);
     (void)alarm(ERRAND_TIMEOUT_S);
+    unpack_paths(errand, paths);
     struct wb_error error = { 0 };
     bool failed = role->run(shop, errand, &error) < 0;
     answer(reply, errand, failed ? &error : &(struct wb_error){ 0 });
@@ -174,11 +199,12 @@ _Noreturn void spawner_serve(const struct spawner_role *role) {
     struct workshop shop = { 0 };
     struct wb_error error = { 0 };
     bool ready = set_up(role, &shop, &error) == 0;
+    static char paths[ERRAND_MAX_PATH_BYTES];
     struct errand errand;
-    for (int reply; (reply = receive_errand(&errand)) >= 0; (void)close(reply)) {
+    for (int reply; (reply = receive_errand(&errand, paths)) >= 0; (void)close(reply)) {
         pid_t builder = ready ? fork() : -1;
         if (builder == 0)
-            be_builder(role, &shop, &errand, reply);
+            be_builder(role, &shop, &errand, paths, reply);
         if (builder < 0 && ready)
             wb_fail_errno(&error, "start a builder");
         if (builder < 0)

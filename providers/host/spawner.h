@@ -11,12 +11,16 @@
 
 #define SPAWNER_NAME "warmbox-spawner" /* its argv[0]; argv[1] is the provider's type */
 #define ERRAND_TIMEOUT_S 60
+#define ERRAND_MAX_PATH_BYTES ((size_t)128 * 1024) /* all its lists together */
+
+enum { PATHS_READ, PATHS_WRITE, PATHS_CHANGEABLE, PATHS_COUNT }; /* as in wb_sandbox_spec */
 
 struct errand {
     enum { ERRAND_CREATE, ERRAND_NARROW } kind;
     struct wb_sandbox sandbox;
     struct wb_limits limits;
     bool on_disk;
+    struct strings paths[PATHS_COUNT]; /* borrowed from the sender */
 };
 
 struct errand_result {

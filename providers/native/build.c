@@ -26,6 +26,7 @@ struct plan {
     const struct errand *errand;
     struct cgroup cgroup;
     struct identity identity;
+    struct grafts grafts;
     struct launcher launcher;
     int socket;
     int volume; /* made by the builder if on disk, otherwise by the agent's process */
@@ -59,7 +60,8 @@ static int become_agent(void *data, struct wb_error *err) {
         return -1;
     if (!plan->errand->on_disk)
         plan->volume = volume_in_memory(plan->errand->limits.of[WB_CAP_DISK], err);
-    if (plan->volume < 0 || rootfs_enter(plan->volume, err) < 0 || set_up_network(err) < 0 ||
+    if (plan->volume < 0 || grafts_complete(&plan->grafts, err) < 0 ||
+        rootfs_enter(plan->volume, &plan->grafts, err) < 0 || set_up_network(err) < 0 ||
         identity_confine(err) < 0 || filter_install(&plan->shop->prepared, err) < 0)
         return -1;
     launcher_add_flag(&plan->launcher, LAUNCH_CAPPED_VOLUME);
@@ -125,6 +127,17 @@ static int make_disk(struct plan *plan, struct wb_error *err) {
     return plan->volume;
 }
 
+static int take_host_paths(struct plan *plan, struct wb_error *err) {
+    if (grafts_prepare(&plan->grafts, plan->errand, &plan->identity, err) < 0)
+        return -1;
+    if (plan->errand->paths[PATHS_WRITE].count == 0)
+        return 0;
+    int filter = filter_compile_for_writers(err);
+    if (filter >= 0)
+        launcher_add_fd(&plan->launcher, LAUNCH_COMMAND_FILTER, filter);
+    return filter;
+}
+
 int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
     static const struct launcher_steps steps = { fork_into_sandbox, become_agent };
     struct plan plan = { .shop = shop, .errand = errand, .cgroup.id = errand->sandbox.id };
@@ -132,7 +145,8 @@ int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_
         if (errand->limits.of[cap] < wb_caps[cap].min)
             return wb_fail(err, WB_INVALID, "the %s limit is missing or too low",
                            wb_caps[cap].name);
-    if (record_intent(&plan, err) < 0 || make_cgroups(&plan, err) < 0)
+    if (record_intent(&plan, err) < 0 || make_cgroups(&plan, err) < 0 ||
+        take_host_paths(&plan, err) < 0)
         return -1;
     if ((errand->on_disk && make_disk(&plan, err) < 0) || pass_journal(&plan, err) < 0)
         return -1;

@@ -1,15 +1,18 @@
 #include "providers/native/filter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -112,27 +115,78 @@ static int add_rules(scmp_filter_ctx filter) {
     return status;
 }
 
-static int export(scmp_filter_ctx filter, struct buffer *program) {
-    const size_t room = BPF_MAXINSNS * sizeof(struct sock_filter);
+/* Which argument of a call is the mode that it gives a file, and which is the flags of an open. */
+static const struct {
+    const char *name;
+    unsigned mode, flags;
+} mode_setters[] = {
+    { "chmod", 1, 0 },     { "fchmod", 1, 0 }, { "fchmodat", 2, 0 },
+    { "fchmodat2", 2, 0 }, { "creat", 1, 0 },  { "mknod", 1, 0 },
+    { "mknodat", 2, 0 },   { "open", 2, 1 },   { "openat", 3, 2 },
+};
+
+static struct scmp_arg_cmp has_bits(unsigned argument, scmp_datum_t bits) {
+    return SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, bits, bits);
+}
+
+/* An open that creates nothing ignores its mode, which may then be any rubbish. */
+static int refuse_mode(scmp_filter_ctx filter, mode_t bit) {
+    const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < COUNT_OF(mode_setters); i++) {
+        int call = seccomp_syscall_resolve_name(mode_setters[i].name);
+        struct scmp_arg_cmp mode = has_bits(mode_setters[i].mode, bit);
+        unsigned flags = mode_setters[i].flags;
+        if (call >= 0 && !flags)
+            status = seccomp_rule_add(filter, refuse, call, 1, mode);
+        else if (call >= 0)
+            status =
+                seccomp_rule_add(filter, refuse, call, 2, mode, has_bits(flags, O_CREAT))
+                    ?: seccomp_rule_add(filter, refuse, call, 2, mode, has_bits(flags, O_TMPFILE));
+    }
+    return status;
+}
+
+/* Anyone may make the device 0:0, which is what a rename's whiteout is too. */
+static int refuse_devices(scmp_filter_ctx filter) {
+    const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+    return seccomp_rule_add(filter, refuse, SCMP_SYS(mknod), 1, has_bits(1, S_IFCHR))
+        ?: seccomp_rule_add(filter, refuse, SCMP_SYS(mknodat), 1, has_bits(2, S_IFCHR))
+        ?: seccomp_rule_add(filter, refuse, SCMP_SYS(renameat2), 1, has_bits(4, RENAME_WHITEOUT));
+}
+
+/* The mode of openat2 is behind a pointer, where a filter cannot see it. */
+static int add_writer_rules(scmp_filter_ctx filter) {
+    return refuse_mode(filter, S_ISUID) ?: refuse_mode(filter, S_ISGID) ?: refuse_devices(filter)
+        ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2), 0);
+}
+
+/* Returns a file in memory that holds the program. */
+static int compile(uint32_t otherwise, int (*add)(scmp_filter_ctx), struct wb_error *err) {
     AUTO_FD int fd = memfd_create("filter", MFD_CLOEXEC);
-    int status = fd < 0 ? -errno : seccomp_export_bpf(filter, fd);
-    if (status < 0)
-        return status;
+    scmp_filter_ctx filter = seccomp_init(otherwise);
+    int status = fd < 0 ? -errno : filter ? add(filter) : -ENOMEM;
+    if (status == 0)
+        status = seccomp_export_bpf(filter, fd);
+    seccomp_release(filter);
+    errno = -status;
+    return status < 0 ? wb_fail_errno(err, "compile a seccomp filter") : fd_take(&fd);
+}
+
+int filter_compile(struct buffer *program, struct wb_error *err) {
+    const size_t room = BPF_MAXINSNS * sizeof(struct sock_filter);
+    AUTO_FD int fd = compile(SCMP_ACT_ERRNO(ENOSYS), add_rules, err);
+    if (fd < 0)
+        return -1;
     ssize_t size = pread(fd, buffer_reserve(program, room), room, 0);
     if (size < 0)
-        return -errno;
+        return wb_fail_errno(err, "read the seccomp filter");
     buffer_commit(program, (size_t)size);
     return 0;
 }
 
-int filter_compile(struct buffer *program, struct wb_error *err) {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    int status = filter ? add_rules(filter) : -ENOMEM;
-    if (status == 0)
-        status = export(filter, program);
-    seccomp_release(filter);
-    errno = -status;
-    return status < 0 ? wb_fail_errno(err, "compile the seccomp filter") : 0;
+int filter_compile_for_writers(struct wb_error *err) {
+    return compile(SCMP_ACT_ALLOW, add_writer_rules, err);
 }
 
 int filter_install(const struct buffer *program, struct wb_error *err) {

@@ -7,5 +7,8 @@
 
 /* Appends the filter's BPF program. Slow, so done once. */
 int filter_compile(struct buffer *program, struct wb_error *err);
+/* Returns a file that holds a second program, for commands that can write to the host: it keeps
+ * them from making set-id files and devices, which no flag of a mount does. */
+int filter_compile_for_writers(struct wb_error *err);
 /* Puts this process and all its descendants under it. Needs no_new_privs. */
 int filter_install(const struct buffer *program, struct wb_error *err);

@@ -7,6 +7,7 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -49,11 +50,44 @@ static int write_map(int process, const char *file, unsigned host_id, bool privi
     return file_write(process, file, map.data);
 }
 
+/* A process that lives only until its new namespaces are open. */
+struct founder {
+    pid_t pid;
+    int process; /* its folder in /proc */
+    int leash;   /* it exits when this is closed */
+};
+
+static void founder_done(struct founder *founder) {
+    fd_release(&founder->process);
+    fd_release(&founder->leash);
+    if (founder->pid > 0)
+        (void)waitpid(founder->pid, NULL, __WALL);
+}
+
+#define AUTO_FOUNDER __attribute__((cleanup(founder_done)))
+
+/* Leaves `process` negative if it fails. */
+static struct founder founder_start(uint64_t namespaces, int cgroup) {
+    struct founder founder = { .process = -1, .leash = -1 };
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return founder;
+    AUTO_FD int collar = ends[0];
+    founder.leash = ends[1];
+    founder.pid = identity_fork(namespaces, cgroup);
+    if (founder.pid == 0) {
+        (void)close(founder.leash);
+        _exit(read(collar, &(char){ 0 }, 1) < 0);
+    }
+    AUTO_FREE char *path = xasprintf("/proc/%d", founder.pid);
+    if (founder.pid > 0)
+        founder.process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return founder;
+}
+
 /* The kernel gives each namespace the lowest free inode number of a range. That makes an id which
  * is unique on the whole host for as long as the sandbox lasts, with nothing to keep track of. */
-static int adopt(struct identity *identity, pid_t founder) {
-    AUTO_FREE char *path = xasprintf("/proc/%d", founder);
-    AUTO_FD int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+static int adopt(struct identity *identity, int process) {
     struct stat inode;
     identity->user_namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
     identity->cgroup_namespace = openat(process, "ns/cgroup", O_RDONLY | O_CLOEXEC);
@@ -68,25 +102,43 @@ static int adopt(struct identity *identity, pid_t founder) {
     return write_map(process, "gid_map", identity->gid, privileged);
 }
 
-/* A cgroup namespace is rooted where its first process is, and the agent cannot be there. So a
- * founder is born there, and lives only until its namespaces are open. */
+/* A cgroup namespace is rooted where its first process is, and the agent cannot be there. So the
+ * founder is born there. */
 int identity_make(struct identity *identity, int cgroup, struct wb_error *err) {
-    int leash[2];
-    if (pipe2(leash, O_CLOEXEC) < 0)
-        return wb_fail_errno(err, "make a pipe");
-    pid_t founder = identity_fork(CLONE_NEWUSER | CLONE_NEWCGROUP, cgroup);
-    if (founder == 0) {
-        (void)close(leash[1]);
-        _exit(read(leash[0], &(char){ 0 }, 1) < 0);
-    }
-    int status = 0;
-    if (founder < 0 || adopt(identity, founder) < 0)
-        status = wb_fail_errno(err, "make a user namespace");
-    (void)close(leash[0]);
-    (void)close(leash[1]);
-    if (founder > 0)
-        (void)waitpid(founder, NULL, __WALL);
-    return status;
+    AUTO_FOUNDER struct founder founder = founder_start(CLONE_NEWUSER | CLONE_NEWCGROUP, cgroup);
+    if (founder.process < 0 || adopt(identity, founder.process) < 0)
+        return wb_fail_errno(err, "make a user namespace");
+    return 0;
+}
+
+/* The host's other ids stay themselves, so their files keep the rights that they give to all. */
+static int write_owner_map(int process, const char *file, unsigned owner, unsigned host_id) {
+    AUTO_BUFFER struct buffer map = { 0 };
+    buffer_printf(&map, "%u %u 1\n", owner, host_id);
+    if (owner > 0)
+        buffer_printf(&map, "0 0 %u\n", MIN(owner, SHARED_IDS));
+    if (owner < SHARED_IDS - 1)
+        buffer_printf(&map, "%u %u %u\n", owner + 1, owner + 1, SHARED_IDS - owner - 1);
+    return file_write(process, file, map.data);
+}
+
+/* A read-only mount still lets one connect to a socket, or write to a FIFO. But the kernel refuses
+ * both when a file's group is not mapped, so for reading only an unused one is. */
+static int write_group_map(int process, gid_t group, gid_t host_id, bool writable) {
+    AUTO_FREE char *unused = xasprintf("%u %u 1\n", SHARED_IDS, SHARED_IDS);
+    return writable ? write_owner_map(process, "gid_map", group, host_id)
+                    : file_write(process, "gid_map", unused);
+}
+
+int identity_map_owner(const struct identity *identity, const struct stat *inode, bool writable,
+                       struct wb_error *err) {
+    AUTO_FOUNDER struct founder founder = founder_start(CLONE_NEWUSER, -1);
+    int mapping = -1;
+    if (founder.process >= 0 &&
+        write_owner_map(founder.process, "uid_map", inode->st_uid, identity->uid) == 0 &&
+        write_group_map(founder.process, inode->st_gid, identity->gid, writable) == 0)
+        mapping = openat(founder.process, "ns/user", O_RDONLY | O_CLOEXEC);
+    return mapping < 0 ? wb_fail_errno(err, "map its owner") : mapping;
 }
 
 int identity_enter(const struct identity *identity, struct wb_error *err) {

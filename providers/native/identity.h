@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <warmbox/error.h>
@@ -23,6 +24,10 @@ pid_t identity_fork(uint64_t namespaces, int cgroup);
 
 /* Makes the two namespaces, with the one for cgroups rooted at `cgroup`, and no process in them. */
 int identity_make(struct identity *identity, int cgroup, struct wb_error *err);
+/* Returns a user namespace for an idmapped mount, through which the sandbox's user is the owner of
+ * `inode`, and if `writable` also has its group. Needs the host's root. */
+int identity_map_owner(const struct identity *identity, const struct stat *inode, bool writable,
+                       struct wb_error *err);
 /* Gives up this process's privileges on the host for those of the user namespace. */
 int identity_enter(const struct identity *identity, struct wb_error *err);
 /* Then, from inside the cgroup: takes the sandbox's ids and its view of cgroups. */

@@ -11,11 +11,30 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "providers/native/placing.h"
 #include "providers/native/volume.h"
+#include "wire/message.h"
 
-static const char *const folders[] = { "dev",       "dev/pts", "dev/shm",  "etc", "home",
-                                       "home/user", "proc",    "run",      "sys", "tmp",
-                                       "usr",       "var",     "workspace" };
+static const char *const folders[] = {
+    "dev",
+    "dev/pts",
+    "dev/shm",
+    "etc",
+    "etc/pki",
+    "etc/pki/tls",
+    "etc/pki/tls/certs",
+    "etc/ssl",
+    "etc/ssl/certs",
+    "home",
+    "home/user",
+    "proc",
+    "run",
+    "sys",
+    "tmp",
+    "usr",
+    "var",
+    "workspace",
+};
 
 static const struct {
     const char *path, *target;
@@ -27,6 +46,9 @@ static const struct {
     { "dev/stdout", "/proc/self/fd/1" },
     { "etc/mtab", "../proc/self/mounts" },
     { "etc/os-release", "../usr/lib/os-release" },
+    { "etc/pki/tls/certs/ca-bundle.crt", GATE_BUNDLE_PATH },
+    { "etc/ssl/cert.pem", GATE_BUNDLE_PATH },
+    { "etc/ssl/certs/ca-certificates.crt", GATE_BUNDLE_PATH },
     { "var/run", "../run" },
     { "var/tmp", "../tmp" },
 };
@@ -42,6 +64,10 @@ static const struct {
                     "user:x:1000:1000:user:" ROOTFS_HOME ":/bin/bash\n"
                     "nobody:x:65534:65534:nobody:/:/usr/sbin/nologin\n" },
     { "etc/resolv.conf", "nameserver 127.0.0.1\n" },
+    /* `openssl req` needs one, and the host's may hold a PIN. */
+    { "etc/ssl/openssl.cnf", "[req]\ndistinguished_name = name\nx509_extensions = self_signed\n"
+                             "[name]\ncommonName = Common name\n"
+                             "[self_signed]\nbasicConstraints = critical, CA:true\n" },
 };
 
 /* What is taken from the host, where it has them. /usr does not work without those in /etc. */
@@ -186,9 +212,11 @@ static int leave_host(struct wb_error *err) {
     return 0;
 }
 
-int rootfs_enter(int volume, struct wb_error *err) {
-    if (begin(err) < 0 || lay_out(err) < 0 || add_software(err) < 0 || add_devices(err) < 0 ||
-        add_scratch(err) < 0 || add_proc(err) < 0 || add_volume(volume, err) < 0)
+int rootfs_enter(int volume, const struct grafts *grafts, struct wb_error *err) {
+    struct placing placing;
+    if (begin(err) < 0 || lay_out(err) < 0 || placing_begin(&placing, grafts, err) < 0 ||
+        add_software(err) < 0 || add_devices(err) < 0 || add_scratch(err) < 0 ||
+        add_proc(err) < 0 || add_volume(volume, err) < 0 || placing_finish(&placing, err) < 0)
         return -1;
     return leave_host(err);
 }

@@ -88,3 +88,9 @@ int folder_open(int dir_fd, const char *path, mode_t mode) {
     }
     return openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
+
+bool file_is_mount_point(int dir_fd, const char *path) {
+    struct statx status;
+    return statx(dir_fd, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}

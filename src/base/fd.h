@@ -1,6 +1,7 @@
 /* fd.h: descriptors and small files. All of it blocks, and fails with -1 and errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -26,5 +27,7 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out);
 int file_write(int dir_fd, const char *path, const char *text);
 /* Puts a file in place atomically and durably. `name` has no slash. */
 int file_replace(int dir_fd, const char *name, const char *text, mode_t mode);
+/* Follows no last link. An empty path stands for `dir_fd` itself. False if it cannot tell. */
+bool file_is_mount_point(int dir_fd, const char *path);
 /* Opens a folder, first making it and its parents with `mode` where they are missing. */
 int folder_open(int dir_fd, const char *path, mode_t mode);

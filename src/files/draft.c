@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -12,6 +13,18 @@
 
 int draft_open(int folder_fd) {
     return openat(folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+}
+
+static bool is_on_volume(int fd) {
+    struct stat file, workspace;
+    return fstat(fd, &file) == 0 && stat(".", &workspace) == 0 && file.st_dev == workspace.st_dev;
+}
+
+int draft_set_mode(int draft_fd, mode_t mode) {
+    if (!(mode & (S_ISUID | S_ISGID)) || is_on_volume(draft_fd))
+        return fchmod(draft_fd, mode);
+    errno = EPERM;
+    return -1;
 }
 
 /* Through /proc, since AT_EMPTY_PATH needs a capability before Linux 6.10. */

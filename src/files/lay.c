@@ -154,6 +154,11 @@ static int lay(struct layer *layer, const struct entry *entry, struct wb_error *
         return -1;
     if (enter_parent(layer, entry->path) < 0)
         return path_fail(err, entry->path);
+    if (*rest && !strchr(rest + 1, '/') && file_is_mount_point(layer->parent_fd, rest + 1))
+        return wb_fail(err, WB_CONFLICT,
+                       "the session has its own /%.300s, where a host path is now mounted; take "
+                       "that path out of `read` or `write`, and move the session's files",
+                       entry->path);
     if (entry->type == ENTRY_FILE)
         return lay_file(layer, entry, err);
     int made = entry->type == ENTRY_DIR ? make_folder(layer, entry, !*rest)

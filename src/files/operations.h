@@ -41,7 +41,9 @@ struct fd_path path_of_fd(int fd);
 ssize_t input_read(void *unused, char *bytes, size_t size, struct wb_error *err);
 int output_write(void *unused, const char *bytes, size_t size, struct wb_error *err);
 
-/* A draft is a file without a name, so it vanishes with its process. These two set errno. */
+/* A draft is a file without a name, so it vanishes with its process. These set errno. */
 int draft_open(int folder_fd);
+/* EPERM for a set-id bit anywhere but on the volume, since the host would honour it. */
+int draft_set_mode(int draft_fd, mode_t mode);
 /* Gives the draft its name, atomically replacing any file that has it. */
 int draft_publish(int draft_fd, int folder_fd, const char *name);

@@ -31,12 +31,6 @@ static bool holds_workspace(const struct stat *folder) {
     return false;
 }
 
-static bool is_mount_point(const char *path) {
-    struct statx status;
-    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
-           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
 /* Refuses at the start what would otherwise fail only after the folder has been emptied. */
 static int check_removable(const char *path, struct wb_error *err) {
     struct stat status;
@@ -47,7 +41,7 @@ static int check_removable(const char *path, struct wb_error *err) {
                            "the workspace and the folders above it cannot be removed");
     if (text_equal(path_name(path), ".") || text_equal(path_name(path), ".."))
         return path_refuse(err, WB_INVALID, path, "name the folder without a final . or ..");
-    if (is_mount_point(path))
+    if (file_is_mount_point(AT_FDCWD, path))
         return path_refuse(err, WB_FORBIDDEN, path, "a mount point cannot be removed");
     AUTO_FREE char *parent = path_parent(path);
     return access(parent, W_OK) < 0 ? path_fail(err, path) : 0;
@@ -69,8 +63,11 @@ static int remove_node(const FTSENT *node, void *unused, struct wb_error *err) {
     return 0;
 }
 
+/* A mount point in the folder itself is one of the host's paths, and stays. */
 static int remove_inner_node(const FTSENT *node, void *unused, struct wb_error *err) {
-    return node->fts_level == FTS_ROOTLEVEL ? 0 : remove_node(node, unused, err);
+    bool stays = node->fts_level == FTS_ROOTLEVEL ||
+                 (node->fts_level == 1 && file_is_mount_point(AT_FDCWD, node->fts_accpath));
+    return stays ? 0 : remove_node(node, unused, err);
 }
 
 int remove_contents(const char *folder, struct wb_error *err) {

@@ -71,7 +71,7 @@ int unpack_special(int parent_fd, const char *name, const struct entry *entry) {
 }
 
 static int publish_file(int draft, int parent_fd, const char *name, const struct entry *entry) {
-    if (ftruncate(draft, (off_t)entry->size) < 0 || fchmod(draft, entry->mode) < 0)
+    if (ftruncate(draft, (off_t)entry->size) < 0 || draft_set_mode(draft, entry->mode) < 0)
         return -1;
     /* A draft replaces anything but a folder. */
     if (unlinkat(parent_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT && errno != ENOTDIR)

@@ -155,10 +155,15 @@ static int stat_overlong(const struct node *node, struct stat *status) {
     return parent < 0 ? -1 : fstatat(parent, node->name, status, AT_SYMLINK_NOFOLLOW);
 }
 
+/* A provider mounts the host's paths directly in a root, and before the agent starts. */
+static bool is_the_hosts(const struct node *node) {
+    return node->parent->parent == index_top && file_is_mount_point(top.fd, cursor.path);
+}
+
 /* Returns 1 if there is something to save under this name, 0 if not, or -1. */
 static int look_up(const struct node *node, struct stat *status, struct wb_error *err) {
     bool overlong = cursor.length > ENTRY_MAX_PATH;
-    if (!node->inode && exclude_matches(scan.exclude, cursor.path))
+    if (!node->inode && (exclude_matches(scan.exclude, cursor.path) || is_the_hosts(node)))
         return 0;
     if ((overlong ? stat_overlong(node, status) : top_stat(cursor.path, status)) < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : top_fail(err, cursor.path);

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "wire/entry.h"
 #include "wire/xattrs.h"
 
@@ -33,16 +34,21 @@ int top_open(const char *path) {
     return top.path ? 0 : -1;
 }
 
+static bool is_content(int folder, const char *name) {
+    return !text_equal(name, ".") && !text_equal(name, "..") && !file_is_mount_point(folder, name);
+}
+
 static bool is_empty(int folder) {
     struct dirent64 room[2];
-    size_t names = 0;
-    for (ssize_t size; names <= 2 && (size = getdents64(folder, room, sizeof room)) != 0;) {
-        if (size < 0)
-            return false;
-        for (ssize_t at = 0; at < size; names++)
-            at += ((const struct dirent64 *)(const void *)((const char *)room + at))->d_reclen;
-    }
-    return names <= 2; /* "." and ".." */
+    ssize_t size;
+    while ((size = getdents64(folder, room, sizeof room)) > 0)
+        for (const char *at = (const char *)room; at < (const char *)room + size;) {
+            const struct dirent64 *entry = (const void *)at;
+            if (is_content(folder, entry->d_name))
+                return false;
+            at += entry->d_reclen;
+        }
+    return size == 0;
 }
 
 /* It looks at all that a checkpoint would hold, since times alone hide what one tick has seen. */

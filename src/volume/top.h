@@ -15,7 +15,7 @@ extern struct top {
 
 /* Takes the roots as they are now for untouched. Fails with errno. */
 int top_open(const char *path);
-/* Whether the roots are still empty and as they were made. */
+/* Whether the roots are still as they were made: empty, but for mount points. */
 bool top_is_untouched(void);
 
 int top_stat(const char *path, struct stat *status);

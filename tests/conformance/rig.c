@@ -11,6 +11,7 @@
 #include "conformance/client.h"
 #include "loop/timer.h"
 #include "providers/host/purge.h"
+#include "providers/native/hierarchy.h"
 #include "providers/providers.h"
 
 #define PATIENCE_MS (3 * MINUTE_MS) /* enough for an emulated machine */
@@ -80,6 +81,9 @@ static void release(void) {
     (void)uv_run(&rig.loop, UV_RUN_DEFAULT);
     (void)uv_loop_close(&rig.loop);
     (void)purge_tree(AT_FDCWD, rig.state_dir, NEVER);
+    strings_done(&rig.read);
+    strings_done(&rig.write);
+    strings_done(&rig.changeable);
 }
 
 static unsigned declared(const struct wb_capabilities *can) {
@@ -98,12 +102,18 @@ static unsigned needs_met(size_t row) {
     return met | (table[row].on_this_host ? ON_THIS_HOST : 0);
 }
 
+static bool is_wanted(const struct row *row) {
+    const char *names = getenv("WARMBOX_TEST_PROVIDERS");
+    return (!row->needs_root || geteuid() == 0) &&
+           (!names || hierarchy_list_has(names, row->config.name));
+}
+
 size_t rig_select(unsigned needs, size_t *rows) {
     static unsigned met[COUNT_OF(table)];
     static bool asked;
     size_t count = 0;
     for (size_t row = 0; row < COUNT_OF(table); row++) {
-        if (table[row].needs_root && geteuid() != 0)
+        if (!is_wanted(&table[row]))
             continue;
         if (!asked)
             met[row] = needs_met(row);
@@ -150,7 +160,9 @@ struct wb_sandbox rig_name(void) {
 }
 
 struct wb_error rig_create(struct wb_sandbox *sandbox) {
-    const struct wb_sandbox_spec spec = { .limits = rig.limits };
+    const struct wb_sandbox_spec spec = {
+        .limits = rig.limits, .read = rig.read, .write = rig.write, .changeable = rig.changeable
+    };
     rig.provider->vtable->create(rig.provider, begin(), sandbox, &spec);
     return end();
 }

@@ -56,7 +56,8 @@ extern struct rig {
     uv_loop_t loop;
     struct provider_config config;
     struct wb_provider *provider;
-    struct wb_limits limits; /* of the next sandbox */
+    struct wb_limits limits;                /* of the next sandbox */
+    struct strings read, write, changeable; /* likewise */
     char state_dir[256];
     char deployment[17];
     bool only_to_destroy;
