@@ -46,7 +46,7 @@ static void on_tenant(void *call, const struct tenants_result *result) {
 
 /* Another's tenant is asked for as "", which names none, so that the two answers are alike. */
 void v1_get_tenant(struct call *call) {
-    bool may_see = !*call->caller.tenant || text_equal(call->caller.tenant, call->tenant_id);
+    bool may_see = call_sees_tenant(call, call->tenant_id);
     tenants_get(tenants_of(call), may_see ? call->tenant_id : "", on_tenant, call);
 }
 

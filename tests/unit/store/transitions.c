@@ -7,7 +7,7 @@ static uv_loop_t loop;
 static FILE *scratch;
 static struct redis *redis;
 static struct buffer answer;
-static bool answered;
+static bool answered, unfinished;
 
 static void ignore(void *data) {
     (void)data;
@@ -52,6 +52,7 @@ static void tell(void *data, const struct store_result *result) {
         buffer_printf(
             &answer, "%s ",
             json_string_value(json_object_get(json_array_get(result->events, i), "type")));
+    unfinished = !result->error.code && *result->cursor;
     answered = true;
 }
 
@@ -62,7 +63,7 @@ static const char *await(void) {
 }
 
 struct draft {
-    const char *id, *node, *witness, *key, *request;
+    const char *id, *tenant, *node, *witness, *key, *request;
     char *label;
     uint64_t version;
     enum session_state state;
@@ -78,6 +79,7 @@ static const char *write_draft(const struct draft *draft) {
                                                  draft->label != NULL } };
     struct request_key key;
     TEXT_COPY(record.id, draft->id);
+    TEXT_COPY(record.tenant, draft->tenant ? draft->tenant : "acme");
     TEXT_COPY(record.node, draft->node ? draft->node : "a");
     TEXT_COPY(key.hash, draft->key ? draft->key : "");
     TEXT_COPY(key.fingerprint, draft->request ? draft->request : "same");
@@ -159,7 +161,7 @@ Test(store, a_retired_session_leaves_no_key) {
     free(sweep(99));
     LIST("s-1 ", .state = "ended", .limit = 9);
     free(sweep(100));
-    expect_output(REDIS "keys '*' | sort", "wb:1:events\nwb:1:meta\n");
+    expect_output(REDIS "keys '*' | sort", "wb:1:events\nwb:1:meta\nwb:1:trail:acme\n");
 }
 
 Test(store, a_full_redis_refuses_new_sessions_whole_and_still_records_ends) {
@@ -168,6 +170,82 @@ Test(store, a_full_redis_refuses_new_sessions_whole_and_still_records_ends) {
     cr_expect(strstr(write_draft(&(struct draft){ .id = "s-2", .version = 1 }), "OOM"));
     WRITE("", .id = "s-1", .version = 2, .state = STATE_ENDED);
     LIST("", .limit = 9);
+}
+
+Test(store, a_list_can_be_of_one_tenant) {
+    WRITE("", .id = "s-1", .version = 1);
+    WRITE("", .id = "s-2", .version = 1, .tenant = "other");
+    WRITE("", .id = "s-3", .version = 1, .state = STATE_ENDED);
+    LIST("s-1 ", .tenant = "acme", .limit = 9);
+    LIST("s-3 ", .tenant = "acme", .state = "ended", .limit = 9);
+}
+
+static void announce(const char *tenant, const char *session, const char *type, size_t count) {
+    json_auto_t *events = json_array();
+    while (count-- > 0)
+        json_array_append_new(
+            events, json_pack("{ss? ss? ss}", "tenant", tenant, "session", session, "type", type));
+    store_announce(redis, events, tell, NULL);
+    cr_assert_str_empty(await());
+}
+
+static const char *events_of(const char *session, const char *tenant, size_t limit) {
+    store_events(redis, session, tenant, "0-0", limit, tell, NULL);
+    return await();
+}
+
+Test(store, a_tenants_page_has_its_own_events_however_far_apart_they_are) {
+    announce("other", NULL, "noise", 40);
+    WRITE("", .id = "s-1", .version = 1, .state = STATE_RUNNING);
+    announce(NULL, NULL, "noise", 40);
+    announce("acme", NULL, "late", 2);
+    cr_expect_str_eq(events_of("", "acme", 2), "running late ");
+    cr_expect_str_eq(events_of("s-1", "acme", 9), "running ");
+    cr_expect_str_eq(events_of("s-1", "other", 9), "");
+}
+
+Test(store, the_trails_of_tenants_are_trimmed_with_the_events) {
+    announce("quiet", NULL, "old", 1);
+    announce("acme", NULL, "old", 99);
+    cr_expect_str_eq(events_of("", "quiet", 9), "old ");
+    announce("acme", NULL, "new", 2);
+    expect_output(REDIS "keys '*' | sort", "wb:1:events\nwb:1:trail:acme\n");
+    expect_output(REDIS "xlen wb:1:events; " REDIS "xlen wb:1:trail:acme", "100\n100\n");
+
+    store_keep_events(redis, 3);
+    free(sweep(0));
+    cr_expect_str_eq(events_of("", "acme", 9), "old new new ");
+    cr_expect_str_eq(events_of("", "", 9), "old new new ");
+}
+
+static const char *evict(const char *tenant) {
+    do {
+        store_evict(redis, tenant, tell, NULL);
+        await();
+    } while (unfinished);
+    return buffer_text(&answer);
+}
+
+Test(store, an_eviction_stops_at_a_live_session_and_otherwise_leaves_only_what_others_own) {
+    store_keep_events(redis, 9999);
+    WRITE("", .id = "s-0", .version = 1, .tenant = "other", .state = STATE_SUSPENDED);
+    WRITE("", .id = "s-1", .version = 1, .key = "k", .label = "a=1", .node = "b");
+    for (int i = 100; i < 250; i++) {
+        AUTO_FREE char *id = xasprintf("s-%d", i);
+        WRITE("", .id = id, .version = 1, .state = STATE_ENDED);
+    }
+    announce("acme", "s-1", "noise", 2500);
+    cr_expect_str_eq(evict("acme"), "session s-1 still lives on node b: delete it there");
+
+    WRITE("", .id = "s-1", .version = 2, .node = "b", .state = STATE_ENDED);
+    sh(REDIS "config set maxmemory 1");
+    cr_expect_str_empty(evict("acme"));
+    sh(REDIS "config set maxmemory 0");
+    announce("acme", "s-1", "late", 1);
+    WRITE("", .id = "s-1", .version = 3, .node = "b", .state = STATE_ENDED);
+    cr_expect_str_eq(events_of("", "", 9), "suspended ");
+    expect_output(REDIS "keys '*' | grep -E 'acme|s-[12]|request|label|:ended|retiring'",
+                  "wb:1:evicted:acme\n");
 }
 
 Test(store, the_embedded_log_is_rewritten_once_it_is_mostly_garbage) {
