@@ -3,7 +3,7 @@ pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 add_subdirectory(support)
 
 # The words that the end-to-end tests are written in, which the chaos and workspace tests share.
-set(harness_sources api.c bytes.c expect.c harness.c host.c)
+set(harness_sources api.c bytes.c expect.c harness.c host.c states.c)
 list(TRANSFORM harness_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/)
 add_library(harness STATIC ${harness_sources})
 target_compile_options(harness PRIVATE ${WARMBOX_WARNINGS})
@@ -31,10 +31,13 @@ endforeach()
 warmbox_test(test-sim sim core)
 
 target_link_libraries(test-volume PRIVATE files) # it lays what it has saved
+target_link_libraries(test-egress PRIVATE support) # it dials in a network of its own
 
 add_subdirectory(conformance)
 add_subdirectory(e2e)
-target_link_libraries(test-e2e PRIVATE harness)
+target_link_libraries(test-e2e PRIVATE harness wire)
 add_subdirectory(workspace)
+add_subdirectory(egress)
 add_subdirectory(chaos)
 add_subdirectory(bench)
+add_subdirectory(fuzz)
