@@ -23,8 +23,8 @@ struct internet {
 /* For an ordinary user, enters a user namespace in which the rest is allowed. Call it first, while
  * the process has one thread. It does nothing for root. */
 void internet_gain_rights(void);
-/* Its files go into `folder`, which exists and which the caller removes. A name that it has not
- * been given is asked of 127.0.0.1:53. */
+/* Its files, ca.pem and ca.key among them, go into `folder`, which the caller removes. A name that
+ * it has not been given is asked of 127.0.0.1:53. */
 struct internet *internet_enter(const char *folder);
 void internet_free(struct internet *internet); /* accepts NULL */
 
