@@ -132,8 +132,6 @@ static int admit(struct call *call, const struct route *route, struct wb_error *
     (void)matches(route->path, http_path(call->request), call);
     if (check_role(&call->caller, route, err) < 0)
         return -1;
-    if (text_starts(route->path, S "/execs/") && !command_id_parse(call->part_id))
-        return wb_fail(err, WB_NOT_FOUND, "no such command");
     for (const struct http_parameter *each = http_parameters(call->request); each->name; each++)
         if (field_check_name("query parameter", each->name, route->parameters, err) < 0)
             return -1;
@@ -142,7 +140,9 @@ static int admit(struct call *call, const struct route *route, struct wb_error *
 
 static void handle(struct call *call) {
     const struct route *route = call->route;
-    if (route->json_limit)
+    if (text_starts(route->path, S "/execs/") && !command_id_parse(call->part_id))
+        call_refuse(call, 404, "not_found", "no such command");
+    else if (route->json_limit)
         call_read_json(call, route->json_limit, route->handle);
     else
         route->handle(call);
