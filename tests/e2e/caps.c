@@ -24,16 +24,16 @@ static const json_t *exceed(const struct session *session, const char *cap, cons
 }
 
 static void check_cpu(const struct session *session) {
-    EXPECT_JSON(session->json, "{'limits': {'cpu': 0.2}}");
+    EXPECT_JSON(session->json, "{'limits': {'cpu': 0.1}}");
     const json_t *result =
         exceed(session, "cpu", "TIMEFORMAT=%P; time timeout 2 sh -c 'while :; do :; done'");
     char *end = NULL;
     double percent = strtod(text_at(result, "stderr"), &end);
-    cr_assert(*end == '\n' && percent < 30, "a fifth of a core allowed %s", dump(result));
+    cr_assert(*end == '\n' && percent < 16, "a tenth of a core allowed %s", dump(result));
 }
 
 E2E(caps, cpu_is_throttled) {
-    with_limits("'cpu': 0.2", check_cpu);
+    with_limits("'cpu': 0.1", check_cpu);
 }
 
 static void check_memory(const struct session *session) {
