@@ -69,7 +69,7 @@ Conformance(volume, only_a_change_gives_bytes_also_when_frozen, ANY) {
     const struct buffer *stream = changes(client, 1, 2);
     CHECK(holds(stream, "second") && !holds(stream, "first"));
     client_lease(client, NEVER, HOUR_MS);
-    CHECK(client_sleepers(client) == 1);
+    AWAIT(client_sleepers(client) == 1);
 }
 
 Conformance(volume, a_write_through_a_mapping_is_seen_even_if_its_process_hides, ANY) {

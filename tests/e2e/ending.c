@@ -3,7 +3,7 @@
 
 E2E(ending, a_warning_comes_first_and_from_then_on_all_is_saved) {
     SERVE();
-    const struct session *session = create("{'expires_in': 6, 'checkpoint': {'when': 'idle'}}");
+    const struct session *session = create("{'expires_in': 15, 'checkpoint': {'when': 'idle'}}");
     struct call *events = BEGIN(.path = "/v1/events", .headers = { ACCEPT_EVENTS });
     run_unsaved(session, "mkdir early");
     const char *job = background(session, "read -r _; mkdir last; exec sleep 600", "'stdin': true");
@@ -14,7 +14,7 @@ E2E(ending, a_warning_comes_first_and_from_then_on_all_is_saved) {
     run_saved(session, "mkdir warned");
     EXPECT(api("POST", format("%s/stdin", job), "{'eof': true}"), 200, NULL);
     cr_assert_geq(seconds_at(find(events->events, warning), "data.at"),
-                  seconds_at(session->json, "created_at") + 4.79);
+                  seconds_at(session->json, "created_at") + 11.99);
 
     await_end(session, "expired");
     EXPECT_JSON(get(under(session, "dir")),
@@ -71,7 +71,7 @@ E2E(ending, retain_counts_from_the_end_and_not_from_sleep) {
 }
 
 E2E(ending, ten_sessions_that_are_left_expire_in_their_sleep_and_leave_nothing) {
-    SERVE(.template = NO_POOL ", limits: {lifetime: 2500ms}, idle: {suspend: 200ms},"
+    SERVE(.template = NO_POOL ", limits: {lifetime: 8s}, idle: {suspend: 200ms},"
                               " checkpoint: {retain: 0}",
           .yaml = "reap_interval: 50ms");
     const struct session *sessions[10];

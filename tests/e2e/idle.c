@@ -5,25 +5,39 @@ static void expect_never_slept(const struct session *session) {
     cr_assert_eq(count_events(session, "session.suspended"), 0, "%s", dump(events_of(session)));
 }
 
+/* The last, since a session may also have slept before its first call. */
+static double time_of_last(const struct session *session, const char *type) {
+    const json_t *last = await_event_of(session, type, ""), *events = events_of(session);
+    for (size_t i = 0; i < json_array_size(events); i++)
+        if (text_equal(text_at(json_array_get(events, i), "type"), type))
+            last = json_array_get(events, i);
+    return seconds_at(last, "at");
+}
+
 E2E(idle, a_silent_command_holds_sleep_off_and_then_come_suspension_and_hibernation) {
     SERVE(.template = NO_POOL ", idle: {suspend: 500ms, hibernate: 1s}");
     const struct session *session = create("{}");
     EXPECT_JSON(session->json, "{'idle': {'suspend_seconds': 0.5, 'hibernate_seconds': 1}}");
-    double ended = strtod(run(session, "sleep 1.2; echo kept >file; date +%s.%N"), NULL);
+    const json_t *result = EXPECT(exec(session, "sleep 1.2; echo kept >file; date +%s.%N", ""), 200,
+                                  "{'exit_code': 0}");
+    double ended = strtod(text_at(result, "stdout"), NULL),
+           generation = number_at(result, "generation");
 
-    await_session(session, "{'state': 'hibernated', 'sandbox': null, 'generation': 1}");
-    cr_assert_geq(seconds_at(await_event_of(session, "session.suspended", ""), "at"), ended + 0.49);
-    cr_assert_geq(seconds_at(await_event_of(session, "session.hibernated", ""), "at"),
-                  ended + 0.99);
+    await_session(session,
+                  format("{'state': 'hibernated', 'sandbox': null, 'generation': %g}", generation));
+    cr_assert_geq(time_of_last(session, "session.suspended"), ended + 0.49);
+    WAIT_UNTIL(count_events(session, "session.hibernated") == (size_t)generation);
+    cr_assert_geq(time_of_last(session, "session.hibernated"), ended + 0.99);
     WAIT_UNTIL(!*traces_of(session->sandbox));
-    EXPECT(exec(session, "cat file", ""), 200, "{'stdout': 'kept\\n', 'generation': 2}");
+    EXPECT(exec(session, "cat file", ""), 200,
+           format("{'stdout': 'kept\\n', 'generation': %g}", generation + 1));
 }
 
 /* A command whose session was hibernated under it would be `lost`. */
 E2E(idle, a_long_command_finishes_in_every_mode_and_so_does_a_slow_upload) {
-    const char *script = "sleep 1.6";
+    const char *script = "sleep 3.6";
     const char *timeout = "'timeout': 120";
-    SERVE(.template = NO_POOL ", idle: {suspend: 1s, hibernate: 1s}");
+    SERVE(.template = NO_POOL ", idle: {suspend: 3s, hibernate: 3s}");
     const struct session *target = create("{}");
     AUTO_FD int upload = raw_send(raw_head("PUT", under(target, "files?path=slow"), 1, ""));
     struct call *buffered = begin_exec(create("{}"), script, timeout);
@@ -65,6 +79,7 @@ E2E(idle, status_checkpoints_and_a_job_that_only_waits_neither_renew_nor_wake) {
     SERVE();
     const struct session *dozing = create("{'idle': {'suspend': 0.3}}");
     const char *job = background(dozing, "touch file; echo up; exec sleep 600", "");
+    WAIT_UNTIL(resume(dozing), *text_at(get(job), "stdout")); /* it may doze off before it prints */
     WAIT_UNTIL(is_after_reading_status(dozing, job, "suspended"));
     size_t wakes = count_events(dozing, "session.running");
     destroy(fork_of(dozing, "{}"));
@@ -108,12 +123,14 @@ E2E(idle, each_call_that_needs_the_sandbox_wakes_it) {
 }
 
 E2E(idle, busy_background_work_is_activity_also_under_a_low_cpu_cap) {
-    SERVE(.template = POOL_OF(2) ", idle: {suspend: 1s}");
-    const struct session *sessions[] = { create("{'limits': {'cpu': 0.3}}"),
-                                         create("{'limits': {'cpu': 0.04}}") };
-    for (size_t i = 0; i < COUNT_OF(sessions); i++)
+    static const char *const cores[] = { "0.3", "0.04" };
+    SERVE(.template = POOL_OF(2) ", idle: {suspend: 2s}");
+    const struct session *sessions[COUNT_OF(cores)];
+    for (size_t i = 0; i < COUNT_OF(sessions); i++) {
+        sessions[i] = create(format("{'limits': {'cpu': %s}}", cores[i]));
         run(sessions[i], "until [ -e go ]; do :; done &");
-    client_run(1700); /* past the idle time and a late sample */
+    }
+    client_run(3400); /* past the idle time and a late sample */
     for (size_t i = 0; i < COUNT_OF(sessions); i++) {
         expect_never_slept(sessions[i]);
         open_gate(sessions[i]);

@@ -71,8 +71,8 @@ E2E(outages, sleep_and_a_restore_wait_for_redis_to_return) {
     const struct session *crashing = create("{}");
     run_saved(crashing, "echo text >file");
     const struct session *idle = create("{'idle': {'suspend': 0.2, 'hibernate': 0.3}}");
-    const char *job = background(idle, "cat >file", "'stdin': true");
-    struct call *holder = BEGIN(.path = format("%s?wait=true", job));
+    struct call *holder = begin_exec(idle, "cat >file", "'stdin': true");
+    const char *job = await_first_exec(idle);
     expect_working(crashing);
     redis_stop(redis);
     await_readiness(503);
@@ -127,11 +127,15 @@ static void expect_refusal_and_recovery(void (*fill)(void)) {
     run_saved(hog, noise("data", "16M"));
     hibernate(hog);
     const struct session *session = create("{'idle': {'suspend': 0.2, 'hibernate': 0.3}}");
+    struct call *holder = begin_exec(session, "cat", "'stdin': true"); /* keeps it awake */
+    const char *job = await_first_exec(session);
     run_saved(session, "echo 1 >lines");
     fill();
 
     run_unsaved(session, format("echo 2 >>lines; %s", noise("data", "2M")));
     const char *sum = run(session, "cksum data lines");
+    EXPECT(api("POST", format("%s/stdin", job), "{'eof': true}"), 200, NULL);
+    EXPECT(call_wait(holder), 200, "{'exit_code': 0}");
     expect_save_error(session, "store.max_bytes");
     EXPECT_ERROR(act(session, "hibernate", ""), 507, "store_full", "");
     EXPECT_ERROR(act(session, "checkpoints", ""), 507, "store_full", "");

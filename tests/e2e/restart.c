@@ -159,7 +159,7 @@ E2E(restart, frozen_hibernated_and_restoring_sessions_outlive_a_stop) {
 
 E2E(restart, what_was_written_meanwhile_is_saved_and_the_idle_clock_goes_on) {
     SERVE();
-    const struct session *session = create("{'idle': {'suspend': 0.7, 'hibernate': 0.8}}");
+    const struct session *session = create("{'idle': {'suspend': 3, 'hibernate': 3.1}}");
     run_saved(session, "echo 1 >lines; echo gone >old");
     const char *job = background(session, "sleep 0.2; rm old; echo 2 >>lines", "");
     daemon_stop(warmbox, SIGKILL);

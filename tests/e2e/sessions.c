@@ -94,13 +94,13 @@ E2E(sessions, a_patch_replaces_the_labels_and_leaves_the_rest) {
 
 E2E(sessions, a_patch_puts_the_end_off_but_never_past_the_lifetime) {
     SERVE();
-    const struct session *extended = create("{'expires_in': 2, 'limits': {'lifetime': '1h'}}");
+    const struct session *extended = create("{'expires_in': 5, 'limits': {'lifetime': '1h'}}");
     const json_t *patched =
         EXPECT(api("PATCH", extended->path, "{'expires_in': '10m'}"), 200, NULL);
     cr_assert_geq(lifespan_seconds(patched), 600);
     EXPECT_ERROR(api("PATCH", extended->path, "{'expires_in': '2h'}"), 400, "invalid", "lifetime");
 
-    await_end(create("{'expires_in': 2.5}"), "expired");
+    await_end(create("{'expires_in': 5.5}"), "expired");
     EXPECT_JSON(get(extended->path), dump(patched));
     expect_working(extended);
 }

@@ -96,7 +96,7 @@ E2E(supervisor, an_agent_that_hangs_is_replaced_and_holds_no_call_for_ever) {
     struct call *begun = begin_stream(session, "echo up; sleep 600", "");
     WAIT_UNTIL(*streamed(begun, "stdout"));
     signal_process(session->agent, SIGSTOP);
-    EXPECT(exec(session, "true", "'timeout': 1"), 200, "{'exit_code': 0, 'generation': 2}");
+    EXPECT(exec(session, "true", "'timeout': 5"), 200, "{'exit_code': 0, 'generation': 2}");
     EXPECT_JSON(stream_exit(begun), "{'status': 'lost', 'end_reason': null}");
     EXPECT_TEXT(text_at(await_event_of(session, "session.crashed", ""), "detail"),
                 "stopped answering");

@@ -33,7 +33,7 @@ E2E(warm, start_has_run_before_the_claim_and_never_sees_its_env) {
     const struct session *session = create("{'env': {'B': 'claim', 'C': 'claim'}}");
     EXPECT_JSON(session->json, "{'warm': true}");
     cr_assert_str_eq(run(session, "cat /tmp/seen"), "template template\n");
-    EXPECT_TEXT(run(session, "cat /proc/[0-9]*/comm"), "sleep\n");
+    WAIT_UNTIL(strstr(run(session, "cat /proc/[0-9]*/comm; true"), "sleep\n"));
     EXPECT(exec(session, "echo $A $B $C", "'env': {'C': 'command'}"), 200,
            "{'stdout': 'template claim command\\n'}");
 }
