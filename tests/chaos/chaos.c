@@ -132,8 +132,8 @@ static const char *leaked_keys(void) {
         "  if not ARGV[1]:find(' ' .. kind .. ' ') then table.insert(leaked, key) end "
         "end "
         "return table.concat(leaked, ' ')";
-    return first_line(
-        embedded_redis(ARGV("EVAL", script, "0", " meta session index history events retiring ")));
+    return first_line(embedded_redis(
+        ARGV("EVAL", script, "0", " meta session index history events trail retiring  ")));
 }
 
 /* The holds of a killed daemon must lapse first. */
