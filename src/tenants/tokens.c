@@ -1,4 +1,5 @@
 /* The table of issued tokens, and who a token stands for. */
+#include <assert.h>
 #include <openssl/sha.h>
 #include <string.h>
 #include <utlist.h>
@@ -69,6 +70,7 @@ static struct token *token_find(struct token *table, const char *hash) {
 }
 
 static void withdraw(struct tenants *tenants, struct token *token) {
+    assert(tenants->issued);
     DL_DELETE(token->tenant->tokens, token);
     HASH_DEL(tenants->issued, token);
     token->tenant = NULL;

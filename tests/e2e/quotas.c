@@ -78,7 +78,7 @@ E2E(quotas, past_max_storage_saves_fail_for_that_tenant_alone_until_it_makes_roo
     run_saved(create("{}"), noise("file", "4M"));
 
     run_saved(session, "rm first second");
-    WAIT_UNTIL(storage_of("acme") < MIB / 2);
+    WAIT_UNTIL(storage_of("acme") < 512 * KIB);
     run_saved(session, noise("third", "2M"));
     destroy(session);
     WAIT_UNTIL(storage_of("acme") == 0);

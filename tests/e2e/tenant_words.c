@@ -47,7 +47,7 @@ static const char *fill_path(const char *route, const char *id) {
     struct buffer *path = kept_buffer();
     for (const char *brace; (brace = strchr(route, '{')); route = strchr(brace, '}') + 1) {
         buffer_printf(path, "%.*s%s", (int)(brace - route), route, id);
-        id = "e-8000000100000001";
+        id = "x-8000000100000001";
     }
     buffer_printf(path, "%s%s", route, text_equal(route, "/files") ? "?path=file" : "");
     return buffer_text(path);

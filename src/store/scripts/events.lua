@@ -27,7 +27,9 @@ if session == '' then
   end
   return page
 end
-if tenant ~= '' and redis.call('HGET', session_key(session), 'tenant') ~= tenant then return page end
+if tenant ~= '' and redis.call('HGET', session_key(session), 'tenant') ~= tenant then
+  return page
+end
 
 -- A follower asks again and again, and mostly there is nothing new.
 local newest = redis.call('LINDEX', history_key(session), -1)

@@ -14,7 +14,8 @@ redis.call('SET', evicted_key(tenant), '', 'EX', LATE_NEWS_SECONDS)
 
 local ids, checkpoints = redis.call('ZRANGE', index, 0, MAX_SESSIONS - 1), 0
 for _, id in ipairs(ids) do
-  local state, node, request = unpack(redis.call('HMGET', session_key(id), 'state', 'node', 'request'))
+  local state, node, request =
+      unpack(redis.call('HMGET', session_key(id), 'state', 'node', 'request'))
   if state and state ~= 'ended' then return {'more', id, node} end
   checkpoints = checkpoints + redis.call('HLEN', checkpoints_key(id))
   forget(request or '', id)

@@ -29,8 +29,8 @@ end
 
 local function reserve_of(limit) return math.min(limit * RESERVE_SHARE, MAX_RESERVE_BYTES) end
 
--- Removing a file rewrites a pack, so such saves may overdraw a little: from the quota, or from what
--- was stored when that was lowered. Returns whether the batch fits, and from where it overdraws.
+-- Removing a file rewrites a pack, so such saves may overdraw a little: from the quota, or from
+-- what was stored when that was lowered. Returns whether the batch fits, and from where it draws.
 local function fit_quota(max)
   local own = tonumber(redis.call('HGET', TENANT_USAGE, tenant)) or 0
   if own + growth <= max then return true end
@@ -42,7 +42,8 @@ end
 local used, limit = used_bytes(), limit_bytes(tonumber(configured))
 local fits, overdrawn_from = fit_quota(tonumber(quota))
 if growth > 0 and not fits then return {'quota', decimal(used), decimal(limit)} end
--- A large save that cannot fit fills all that it may before it fails, so it leaves room for small ones.
+-- A large save that cannot fit fills all that it may before it fails, so it leaves room for small
+-- ones.
 local reserves = may_use_reserve ~= '' and 0 or begun ~= '' and 2 or 1
 if growth > 0 and used + growth > limit - reserves * reserve_of(limit) then
   return {'full', decimal(used), decimal(limit)}

@@ -29,7 +29,8 @@ end
 -- have reached, and then the id and fields of each tenant that has changed. `seen` is the store's
 -- serial when the reader last started, or `after` if that is later.
 function actions.read(known_history, after, seen)
-  local history, serial, horizon = unpack(redis.call('HMGET', ROSTER, 'history', 'serial', 'horizon'))
+  local history, serial, horizon =
+      unpack(redis.call('HMGET', ROSTER, 'history', 'serial', 'horizon'))
   history, serial = history or '', serial or '0'
   local anew = history ~= known_history or tonumber(seen) < (tonumber(horizon) or 0)
   local page, bytes = {history, anew and 'anew' or '', serial, serial}, 0
@@ -46,8 +47,8 @@ end
 
 -- Returns an id and its stored bytes for `count` tenants after `cursor`, and for the other ids.
 function actions.list(cursor, count, ...)
-  local reply = {}
-  for _, ids in ipairs({redis.call('ZRANGEBYLEX', IDS, '(' .. cursor, '+', 'LIMIT', 0, count), {...}}) do
+  local reply, page = {}, redis.call('ZRANGEBYLEX', IDS, '(' .. cursor, '+', 'LIMIT', 0, count)
+  for _, ids in ipairs({page, {...}}) do
     for _, id in ipairs(ids) do
       reply[#reply + 1], reply[#reply + 2] = id, redis.call('HGET', TENANT_USAGE, id) or '0'
     end
@@ -90,7 +91,9 @@ function actions.put(id, random, is_fixed, settings)
 end
 
 function actions.issue(id, random, is_fixed, token_id, token, hash, fingerprint)
-  if has(id, 'deleting') or (is_fixed == '' and not has(id, 'settings')) then return {'absent', ''} end
+  if has(id, 'deleting') or (is_fixed == '' and not has(id, 'settings')) then
+    return {'absent', ''}
+  end
   local first_fingerprint, first = recall(hash)
   if first then return {first_fingerprint == fingerprint and 'repeat' or 'key_taken', first} end
   if #token_fields(id) >= MAX_TOKENS then return {'too_many_tokens', tostring(MAX_TOKENS)} end
