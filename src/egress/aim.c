@@ -11,6 +11,16 @@ void aim_done(struct aim *aim) {
     *aim = (struct aim){ 0 };
 }
 
+/* A failure leaves no half of a place, which a decision would then name. */
+static int read_place(struct aim *aim, const char *text, uint16_t usual_port,
+                      struct wb_error *err) {
+    struct place place;
+    if (place_parse(text, usual_port, &place, err) < 0)
+        return -1;
+    aim->route.place = place;
+    return 0;
+}
+
 static const char *after_scheme(const char *url, const char *scheme) {
     return strncasecmp(url, scheme, strlen(scheme)) == 0 ? url + strlen(scheme) : NULL;
 }
@@ -26,7 +36,7 @@ int aim_at_url(struct aim *aim, const char *url, struct wb_error *err) {
     aim->route.secure = secure;
     if (strchr(aim->host, '@'))
         return wb_fail(err, WB_INVALID, "the URL must not hold a user or a password");
-    return place_parse(aim->host, secure ? 443 : 80, &aim->route.place, err);
+    return read_place(aim, aim->host, secure ? 443 : 80, err);
 }
 
 static int check_same(const struct place *named, const struct place *meant, struct wb_error *err) {
@@ -83,7 +93,7 @@ int request_vet(const struct message *request, const struct route *tunnel, struc
     if (aim->connect && tunnel)
         return wb_fail(err, WB_INVALID, "CONNECT does not pass inside a tunnel");
     if (aim->connect)
-        return place_parse(buffer_text(&request->line), 0, &aim->route.place, err);
+        return read_place(aim, buffer_text(&request->line), 0, err);
     aim->websocket = offers_websocket(request);
     return read_target(request, tunnel, aim, err) < 0 ? -1 : read_host(request, aim, err);
 }

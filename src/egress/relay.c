@@ -48,7 +48,7 @@ void relay_report(struct relay *relay, const struct wb_error *outcome) {
     const struct place *place =
         relay->in_tunnel ? &relay->tunnel.place : &exchange->aim.route.place;
     struct gate_decision decision = {
-        .place = place->port ? place : NULL,
+        .place = *place->host ? place : NULL,
         .method = exchange->request.method,
         .path = exchange->aim.target,
         .credentials = outcome ? NULL : (const char *const *)exchange->grant.names.items,
