@@ -274,6 +274,10 @@ static void on_deadline(void *data) {
         give_up(dial, dial->race ? "connecting timed out" : "it did not answer in time");
         return;
     }
+    if (lookup_is_queued(dial->lookup)) { /* or a parent would get a name that was never checked */
+        give_up(dial, "too many other names are being resolved; try again");
+        return;
+    }
     struct lookup_result late = { 0 };
     (void)wb_fail(&late.error, WB_NOT_FOUND, "the name did not resolve in time");
     lookup_cancel(dial->lookup);

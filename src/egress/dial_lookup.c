@@ -170,6 +170,10 @@ struct lookup *lookup_begin(struct resolver *resolver, const char *host, bool ab
     return lookup;
 }
 
+bool lookup_is_queued(const struct lookup *lookup) {
+    return !lookup->query;
+}
+
 void lookup_cancel(struct lookup *lookup) {
     if (!lookup)
         return;

@@ -24,4 +24,6 @@ void resolver_free(struct resolver *resolver);
 struct lookup *lookup_begin(struct resolver *resolver, const char *host, bool absolute,
                             void (*done)(void *data, const struct lookup_result *result),
                             void *data);
+/* Whether it still waits for a thread. */
+bool lookup_is_queued(const struct lookup *lookup);
 void lookup_cancel(struct lookup *lookup); /* accepts NULL */

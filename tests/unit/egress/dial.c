@@ -370,6 +370,22 @@ Test(dial, a_parent_never_hears_of_a_place_that_is_not_public) {
     cr_expect_lt(accept(parent, NULL, NULL), 0);
 }
 
+Test(dial, a_parent_never_hears_of_a_name_that_was_not_tried) {
+    AUTO_FD int server = bound_to("127.0.0.1", 53, SOCK_DGRAM), parent = start_parent();
+    scratch_write("resolv.conf", "nameserver 127.0.0.1\noptions timeout:30\n");
+    for (int i = 0; i < 64; i++) {
+        AUTO_FREE char *name = xasprintf("dead%d.example", i);
+        dial_cancel(start(name));
+    }
+    expect_dial("localhost", WB_UPSTREAM, "too many other names");
+    cr_expect_lt(accept(parent, NULL, NULL), 0);
+
+    struct question question;
+    while (uv_run(&loop, UV_RUN_NOWAIT))
+        if (take_question(server, &question))
+            deny(server, &question);
+}
+
 Test(dial, a_parents_failure_is_explained_without_its_password) {
     static const char *const rows[][2] = {
         { "HTTP/1.1 407 dummy@pw\r\n\r\n", "check the user and password" },
