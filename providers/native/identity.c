@@ -111,14 +111,15 @@ int identity_make(struct identity *identity, int cgroup, struct wb_error *err) {
     return 0;
 }
 
-/* The host's other ids stay themselves, so their files keep the rights that they give to all. */
+/* Other ids stay themselves, so their files keep the rights that they give to all, and a chown to
+ * one of the sandbox's fails with EPERM, which `cp -p` expects. */
 static int write_owner_map(int process, const char *file, unsigned owner, unsigned host_id) {
     AUTO_BUFFER struct buffer map = { 0 };
     buffer_printf(&map, "%u %u 1\n", owner, host_id);
     if (owner > 0)
-        buffer_printf(&map, "0 0 %u\n", MIN(owner, SHARED_IDS));
-    if (owner < SHARED_IDS - 1)
-        buffer_printf(&map, "%u %u %u\n", owner + 1, owner + 1, SHARED_IDS - owner - 1);
+        buffer_printf(&map, "0 0 %u\n", MIN(owner, OWN_IDS));
+    if (owner < OWN_IDS - 1)
+        buffer_printf(&map, "%u %u %u\n", owner + 1, owner + 1, OWN_IDS - owner - 1);
     return file_write(process, file, map.data);
 }
 

@@ -68,14 +68,15 @@ Conformance(scope, a_read_path_is_shown_alone_and_cannot_be_changed, HOSTED) {
 }
 
 Conformance(scope, a_sandbox_writes_as_the_owner_and_paths_nest_either_way, HOSTED) {
-    ON_HOST("mkdir -p out/way/fixed data/free && { [ $(id -u) != 0 ] || chown -R 4321:765 out; }");
+    ON_HOST("mkdir -p out/way/fixed data/free && touch data/old &&"
+            " { [ $(id -u) != 0 ] || chown -R 4321:765 out; }");
     give(&rig.write, "out");
     give(&rig.write, "data/free");
     give(&rig.read, "out/way/fixed");
     give(&rig.read, "data");
     struct client *client = client_new();
     CHECK_INSIDE(client,
-                 "echo made >out/file && touch data/free/file out/way/file &&"
+                 "cp -p data/old out && echo made >out/file && touch data/free/file out/way/file &&"
                  "! touch data/file && ! touch out/way/fixed/file && ! mv out/way out/aside &&"
                  "ls -l out/file | cut -d' ' -f3,4",
                  "user user\n");

@@ -62,3 +62,56 @@ E2E(isolation, a_server_may_listen_on_a_low_port_of_its_own_loopback) {
     SERVE();
     run(create("{}"), "python3 -c \"import socket; socket.socket().bind(('', 80))\"");
 }
+
+/* With every gate open, and a host path right beside the state folder. */
+static const struct session *create_with_open_gates(const char *yaml) {
+    on_host(format("cd %s && mkdir data out", warmbox->folder));
+    SERVE(.yaml = yaml,
+          .template = format(NO_POOL ", read: [%s/data], write: [%s/out], egress: {allow: ['*:*']}",
+                             warmbox->folder, warmbox->folder));
+    return create("{}");
+}
+
+static void expect_out_of_reach(const struct session *session, int port) {
+    run(session, format("! (: </dev/tcp/127.0.0.1/%d)", port));
+    const char *tunnel = format("curl -s -o /dev/null -w '%%{http_connect}' --noproxy '' -p "
+                                "-x $HTTP_PROXY http://127.0.0.1:%d/healthz; true",
+                                port);
+    cr_assert_str_eq(run(session, tunnel), "403");
+}
+
+E2E(isolation, the_api_and_redis_are_out_of_reach_even_where_loopback_is_allowed) {
+    struct redis *redis = own_redis();
+    redis_start(redis, "");
+    const struct session *session = create_with_open_gates(format(
+        "redis: {url: 'redis://127.0.0.1:%d'}\negress: {private: [127.0.0.0/8]}", redis->port));
+    expect_out_of_reach(session, warmbox->port);
+    expect_out_of_reach(session, redis->port);
+    run(session, format("! test -e %s", redis->socket));
+}
+
+E2E(isolation, host_paths_lead_to_no_socket_of_redis_or_of_an_agent) {
+    const struct session *session = create_with_open_gates(NULL);
+    cr_assert_str_not_empty(on_host(format("find %s -type s", warmbox->state_dir)));
+    cr_assert_str_empty(run(session, "find / -type s ! -path '/usr/*' -print -o"
+                                     " '(' -path /usr -o -path /proc ')' -prune"));
+    cr_assert_str_eq(run(session, format("cd %s/out; ls ..", warmbox->folder)), "data\nout\n");
+    run(session, "! grep @ /proc/net/unix && ! ls /proc/1/fd/0/ && ! ls /proc/1/root/");
+}
+
+E2E(isolation, open_gates_show_no_process_or_server_of_the_host_or_of_another_session) {
+    const struct session *first = create_with_open_gates(NULL);
+    const struct session *second = create("{}");
+    await_output(background(first, "exec python3 -u -m http.server 8000", ""), "Serving");
+    run(first, ": </dev/tcp/127.0.0.1/8000");
+    run(second, "! (: </dev/tcp/127.0.0.1/8000)");
+    cr_assert_str_eq(run(second, "cd /proc; for p in [0-9]*; do [ $p = $$ ] || echo $p; done"),
+                     "1\n");
+}
+
+E2E(isolation, the_trust_store_is_the_gates_and_holds_no_key_of_the_hosts) {
+    const struct session *session = create_with_open_gates(NULL);
+    run(session, "cmp /etc/ssl/certs/ca-certificates.crt $SSL_CERT_FILE &&"
+                 "cmp /etc/ssl/cert.pem $SSL_CERT_FILE && ! test -e /usr/lib/ssl/private &&"
+                 "openssl req -x509 -newkey ed25519 -nodes -subj /CN=own -keyout key -out cert");
+}
