@@ -14,8 +14,6 @@
 #define SOCKET_BUFFER (1024 * 1024)
 #define READ_SIZE (256 * KIB)
 #define FRAMES_PER_TURN 256
-/* More than an agent can have kept for a new owner. */
-#define MAX_OLD_RESULTS (2 * WIRE_MAX_CHANNELS)
 
 static void release(struct link *link) {
     if (--link->references > 0)
@@ -178,11 +176,9 @@ static void on_unusable(void *data) {
 
 struct link *link_open(uv_loop_t *loop, int socket, const struct link_events *events, void *data) {
     struct link *link = NEW(struct link);
-    *link = (struct link){ .events = events,
-                           .data = data,
-                           .results_allowed = MAX_OLD_RESULTS,
-                           .turn_left = FRAMES_PER_TURN,
-                           .references = 1 };
+    *link = (struct link){
+        .events = events, .data = data, .turn_left = FRAMES_PER_TURN, .references = 1
+    };
     (void)uv_pipe_init(loop, &link->pipe, 0);
     if (uv_pipe_open(&link->pipe, socket) < 0)
         (void)close(socket);

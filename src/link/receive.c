@@ -3,6 +3,9 @@
 #include "link/private.h"
 #include "wire/tunnel.h"
 
+/* More than an agent can have kept for a new owner. Only a claimed one has had an earlier owner. */
+#define MAX_OLD_RESULTS (2 * WIRE_MAX_CHANNELS)
+
 /* Its channel may have been cancelled while it was on its way. */
 static bool receive_stale(struct link *link, const struct frame *frame) {
     size_t size = FRAME_HEAD_SIZE + frame->payload.left;
@@ -84,6 +87,7 @@ static bool receive_done(struct channel *channel, struct reader *in) {
         result.stopped_workload = get_choice(in, 1);
     } else if (channel->request == MSG_HELLO) {
         read_welcome(in, &result);
+        channel->link->results_allowed += result.claimed ? MAX_OLD_RESULTS : 0;
     } else if (channel->request == MSG_LIST) {
         for (; in->left > 0 && !in->failed; result.job_count++) {
             struct job_info info = job_info_get(in);

@@ -24,6 +24,22 @@ static void put_finished(void) {
     frame_end(&frames, begun);
 }
 
+static void greet(unsigned version, bool claimed) {
+    link_hello(subject, 1, &events, NULL);
+    size_t begun = frame_begin(&frames, 1, MSG_DONE);
+    outcome_put(&frames, &(struct wb_error){ 0 });
+    put_number(&frames, version, 4);
+    put_number(&frames, claimed, 1);
+    frame_end(&frames, begun);
+    speak();
+}
+
+static void say_results(int count) {
+    for (int i = 0; i < count; i++)
+        put_finished();
+    speak();
+}
+
 static void open_gate(void) {
     link_gate(subject, &(struct gate_spec){ 0 }, &events, NULL);
 }
@@ -102,13 +118,7 @@ Test(hostile, credit_cannot_exceed_what_was_sent) {
 }
 
 Test(hostile, a_newer_wire_version_is_refused_by_name) {
-    link_hello(subject, 1, &events, NULL);
-    size_t begun = frame_begin(&frames, 1, MSG_DONE);
-    outcome_put(&frames, &(struct wb_error){ 0 });
-    put_number(&frames, WIRE_VERSION + 1, 4);
-    put_number(&frames, true, 1);
-    frame_end(&frames, begun);
-    speak();
+    greet(WIRE_VERSION + 1, true);
     cr_expect(seen.outcome.code == WB_UNSUPPORTED && strstr(seen.outcome.message, "newer"));
 }
 
@@ -159,13 +169,17 @@ Test(hostile, a_cancelled_channel_is_silent_once_a_later_request_is_answered) {
     cr_assert(seen.broken);
 }
 
-Test(hostile, results_are_bounded_by_what_was_kept_and_what_was_started) {
+Test(hostile, a_new_sandbox_has_one_result_for_each_start) {
+    greet(WIRE_VERSION, false);
     link_start(subject, &(struct job_spec){ 0 }, &(struct view){ 0 }, &events, NULL);
-    for (int i = 0; i < 10000; i++)
-        put_finished();
-    speak();
-    expect_cut_off();
-    cr_expect_eq(seen.finished, 2 * WIRE_MAX_CHANNELS + 1);
+    say_results(2);
+    cr_expect(seen.broken && seen.finished == 1);
+}
+
+Test(hostile, an_adopted_sandbox_has_kept_a_bounded_number_of_results) {
+    greet(WIRE_VERSION, true);
+    say_results(10000);
+    cr_expect(seen.broken && seen.finished == (size_t)2 * WIRE_MAX_CHANNELS);
 }
 
 static size_t most_in_a_turn;
@@ -181,9 +195,8 @@ static void on_turn(uv_check_t *check) {
 Test(hostile, a_flood_of_frames_is_spread_over_turns_of_the_loop) {
     static uv_check_t check;
     cr_assert(uv_check_init(&loop, &check) == 0 && uv_check_start(&check, on_turn) == 0);
-    for (int i = 0; i < 2000; i++)
-        put_finished();
-    speak();
+    greet(WIRE_VERSION, true);
+    say_results(2000);
     uv_close((uv_handle_t *)&check, NULL);
     cr_expect(seen.finished == 2000 && most_in_a_turn <= 512);
 }
