@@ -101,19 +101,11 @@ int read_proxy_url(struct reader *reader, UNUSED const struct setting *setting,
     return store_text(field, xstrdup(node->text));
 }
 
-/* Whether every name that `inner` stands for is one of `outer`'s. */
-static bool host_covers(const char *outer, const char *inner) {
-    if (*outer != '*')
-        return text_equal(outer, inner);
-    size_t suffix = strlen(outer + 1), length = strlen(inner);
-    return length > suffix && text_equal(inner + length - suffix, outer + 1);
-}
-
 static bool can_reach(const struct pattern *rule, const struct pattern *host) {
     bool usual = host->port == 80 || host->port == 443;
     return (rule->port == PORTS_ANY || host->port == PORTS_ANY || rule->port == host->port ||
             (rule->port == PORTS_USUAL && usual)) &&
-           (host_covers(rule->host, host->host) || host_covers(host->host, rule->host));
+           (pattern_covers_host(rule, host->host) || pattern_covers_host(host, rule->host));
 }
 
 static bool is_usable(const struct credential_config *credential, const struct allowlist *list) {
@@ -181,6 +173,13 @@ static int check_paths(struct reader *reader, const struct node *entry, const st
     return 0;
 }
 
+static bool has_native(const struct config *config) {
+    for (size_t i = 0; i < config->provider_count; i++)
+        if (text_equal(config->providers[i].type, "native"))
+            return true;
+    return false;
+}
+
 int gates_check_paths(struct reader *reader, const struct node *root, const struct config *config) {
     for (size_t i = 0; i < config->template_count; i++) {
         const struct template_config *template = &config->templates[i];
@@ -189,6 +188,7 @@ int gates_check_paths(struct reader *reader, const struct node *root, const stru
             check_paths(reader, entry, config, template, true) < 0)
             return -1;
     }
-    return scope_check_toolchain(config, reader->path, reader->err) < 0 ? locate_error(reader, root)
-                                                                        : 0;
+    if (has_native(config) && scope_check_toolchain(config, reader->path, reader->err) < 0)
+        return locate_error(reader, root);
+    return 0;
 }

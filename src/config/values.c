@@ -133,6 +133,14 @@ int read_name(struct reader *reader, UNUSED const struct setting *setting, const
     return store_text(field, xstrdup(node->text));
 }
 
+static void drop_spare_slashes(char *path) {
+    char *end = path + 1;
+    for (const char *at = end; *at; at++)
+        if (*at != '/' || (end[-1] != '/' && at[strspn(at, "/")]))
+            *end++ = *at;
+    *end = '\0';
+}
+
 int read_path(struct reader *reader, UNUSED const struct setting *setting, const struct node *node,
               void *field) {
     if (expect_text(reader, node) < 0)
@@ -146,8 +154,7 @@ int read_path(struct reader *reader, UNUSED const struct setting *setting, const
     if (text_starts(path, "./"))
         path += 1 + strspn(path + 1, "/");
     char *full = *path == '/' ? xstrdup(path) : xasprintf("%s/%s", reader->folder, path);
-    for (size_t length = strlen(full); length > 1 && full[length - 1] == '/'; length--)
-        full[length - 1] = '\0';
+    drop_spare_slashes(full);
     return store_text(field, full);
 }
 

@@ -188,7 +188,7 @@ E2E(cli, help_and_version_need_no_daemon) {
     static const char *const commands[] = {
         "serve",     "run",    "create",     "ls",          "show",     "exec",         "cp",
         "rm",        "events", "pools",      "purge",       "doctor",   "check-config", "suspend",
-        "hibernate", "resume", "checkpoint", "checkpoints", "rollback", "fork",
+        "hibernate", "resume", "checkpoint", "checkpoints", "rollback", "fork",         "tenants",
     };
     cr_assert_str_eq(CLI("--version"), "warmbox " WARMBOX_VERSION "\n");
     const char *overview = CLI("--help");

@@ -3,9 +3,42 @@
 
 static const json_t *document;
 
+static int upstream_port;
+static int reservation = -1;
+static pid_t upstream;
+
+/* Sessions may fetch from a port of the test's own, with a credential. */
 static void serve_document(void) {
-    SERVE();
+    reservation = net_reserve(&upstream_port);
+    on_host(format("cd '%s' && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
+                   "-nodes -subj /CN=upstream -addext subjectAltName=IP:127.0.0.1 -keyout key.pem "
+                   "-out cert.pem 2>&1",
+                   warmbox->folder));
+    SERVE(.yaml = "egress: {private: [127.0.0.1], ca_file: cert.pem}\n"
+                  "credentials: {api: {hosts: [127.0.0.1]}}",
+          .template = format(POOL_OF(1) ", credentials: [api], egress: ['127.0.0.1:%d', "
+                                        "{host: api.example.com, methods: [GET], paths: [/v1]}]",
+                             upstream_port));
     document = EXPECT_JSON(get("/v1/openapi.json"), "{'openapi': '3.1.0'}");
+}
+
+static struct call *fetch_upstream(const char *path) {
+    return api("POST", path, format("{'url': 'https://127.0.0.1:%d/'}", upstream_port));
+}
+
+static void stop_upstream(void *pid) {
+    (void)kill(*(pid_t *)pid, SIGKILL);
+    (void)process_wait(*(pid_t *)pid);
+    fd_release(&reservation);
+}
+
+static void start_upstream(void) {
+    const char *script = format("cd '%s' && exec openssl s_server -www -accept 127.0.0.1:%d -cert "
+                                "cert.pem -key key.pem >'%s' 2>&1",
+                                warmbox->folder, upstream_port, host_file("upstream.log", ""));
+    upstream = process_start(ARGV("sh", "-c", script), -1, -1, -1);
+    keep(&upstream, stop_upstream);
+    WAIT_UNTIL(strstr(on_host(format("cat '%s/upstream.log'", warmbox->folder)), "ACCEPT"));
 }
 
 static const json_t *resolved(const json_t *node) {
@@ -67,15 +100,38 @@ static void expect_schema(const json_t *value, const char *name) {
     expect_described(name, value, at(document, format("components.schemas.%s", name)));
 }
 
+static void expect_events_described(void) {
+    const json_t *events = at(get("/v1/events?limit=1000"), "events");
+    for (size_t i = 0; i < json_array_size(events); i++)
+        expect_schema(json_array_get(events, i), "Event");
+}
+
 static const json_t *json_content(const json_t *holder) {
     return json_object_get(json_object_get(resolved(holder), "content"), "application/json");
+}
+
+static const char *prepare_token(const char *path) {
+    const char *placeholder = strstr(path, "/{token}");
+    if (!strstr(path, "/tokens"))
+        return path;
+    const char *tokens = placeholder ? format("%.*s", (int)(placeholder - path), path) : path;
+    const json_t *token = EXPECT(api("POST", tokens, "{}"), 201, NULL);
+    return placeholder ? format("%s/%s", tokens, text_at(token, "id")) : path;
+}
+
+static const char *prepare_tenant(const char *route) {
+    const char *prefix = "/v1/tenants/{tenant}";
+    if (!text_starts(route, prefix))
+        return prepare_token(route);
+    EXPECT(api("PUT", "/v1/tenants/acme", "{}"), 200, NULL);
+    return prepare_token(format("/v1/tenants/acme%s", route + strlen(prefix)));
 }
 
 /* Gives the route a real session, command and file to work on. */
 static const char *prepare(const char *route) {
     const char *prefix = "/v1/sessions/{id}";
     if (!text_starts(route, prefix))
-        return route;
+        return prepare_tenant(route);
     const struct session *session = create("{}");
     const char *rest = route + strlen(prefix);
     if (text_starts(rest, "/execs/{exec}"))
@@ -91,6 +147,8 @@ static const char *prepare(const char *route) {
 }
 
 static struct call *try_operation(const char *method, const char *path, const json_t *operation) {
+    if (strstr(path, "/fetch")) /* its example names a server that is not ours */
+        return fetch_upstream(path);
     struct request request = { .method = method, .path = path };
     const json_t *body = json_object_get(operation, "requestBody");
     const json_t *example = json_object_get(json_content(body), "example");
@@ -122,8 +180,9 @@ E2E(openapi, each_route_has_exactly_the_described_methods_and_replies) {
                                               { "patch", "PATCH" },
                                               { "delete", "DELETE" } };
     serve_document();
+    start_upstream();
     json_t *routes = json_object_get(document, "paths");
-    cr_assert_geq(json_object_size(routes), 23);
+    cr_assert_geq(json_object_size(routes), 31);
     const char *route = NULL;
     const json_t *item = NULL;
     json_object_foreach(routes, route, item) {
@@ -167,7 +226,42 @@ E2E(openapi, ended_sessions_failed_commands_events_and_errors_are_as_described) 
     EXPECT(api("POST", "/v1/sessions", "{}"), 503, NULL);
     expect_schema(at(get("/v1/sessions?state=ended"), "sessions.2"), "Session");
 
-    const json_t *events = at(get("/v1/events"), "events");
-    for (size_t i = 0; i < json_array_size(events); i++)
-        expect_schema(json_array_get(events, i), "Event");
+    expect_events_described();
+}
+
+E2E(openapi, the_events_and_errors_of_egress_are_as_described) {
+    serve_document();
+    const struct session *session = create("{'secrets': {'api': 'dummy-secret'}}");
+    const char *path = under(session, "fetch");
+    expect_schema(EXPECT(fetch_upstream(path), 502, NULL), "Error");
+    start_upstream();
+    expect_schema(EXPECT(fetch_upstream(path), 200, "{'status': 200}"), "Fetched");
+    EXPECT(api("PATCH", session->path, "{'egress': []}"), 200, NULL);
+    expect_schema(EXPECT(fetch_upstream(path), 403, NULL), "Error");
+    const json_t *denied =
+        exec(session, format("no_proxy= NO_PROXY= curl -s https://127.0.0.1:%d/", upstream_port),
+             "")
+            ->json;
+    expect_schema(denied, "Exec");
+    cr_assert_eq(count_at(denied, "egress_denied"), 1);
+
+    await_event("{'type': 'egress.failed'}");
+    await_event("{'type': 'egress.allowed'}");
+    await_event("{'type': 'credential.used'}");
+    await_event("{'type': 'egress.denied', 'via': 'proxy'}");
+    expect_events_described();
+}
+
+E2E(openapi, the_events_and_errors_of_tenants_are_as_described) {
+    serve_document();
+    expect_schema(api("PUT", "/v1/tenants/acme", "{'max_sessions': 0}")->json, "Tenant");
+    expect_schema(EXPECT(api("POST", "/v1/sessions", "{'tenant': 'acme'}"), 429, NULL), "Error");
+    EXPECT(api("DELETE", prepare_token("/v1/tenants/acme/tokens/{token}"), NULL), 204, NULL);
+    EXPECT(api("DELETE", prepare_token("/v1/tokens/{token}"), NULL), 204, NULL);
+    await_event("{'type': 'token.revoked', 'tenant': null}");
+    expect_events_described();
+
+    EXPECT(api("DELETE", "/v1/tenants/acme", NULL), 204, NULL);
+    await_event("{'type': 'tenant.deleted'}");
+    expect_events_described();
 }

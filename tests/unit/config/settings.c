@@ -32,14 +32,14 @@ Test(settings, no_file_an_empty_file_and_null_values_all_give_the_defaults) {
 }
 
 Test(settings, each_value_reaches_its_field) {
-    struct config *config =
-        load("listen: '[::1]:0'\nmetrics_listen: off\nstate_dir: /s/\nnode: a\nreap_interval: 0.5\n"
-             "redis: {fsync: EverySec, max_memory: 64mib, timeout: 1s}\nqueue: {size: 3, wait: 0}\n"
-             "providers: {p: {type: native, storage: tmpfs, unenforced: [disk, cpu]}}\n"
-             "templates: {t: {start: a, ready: b, env: {B: 1, A: ''}, limits: {cpu: 500m}}}\n");
+    struct config *config = load(
+        "listen: '[::1]:0'\nmetrics_listen: off\nstate_dir: //s//t//\nnode: a\nreap_interval: 0.5\n"
+        "redis: {fsync: EverySec, max_memory: 64mib, timeout: 1s}\nqueue: {size: 3, wait: 0}\n"
+        "providers: {p: {type: native, storage: tmpfs, unenforced: [disk, cpu]}}\n"
+        "templates: {t: {start: a, ready: b, env: {B: 1, A: ''}, limits: {cpu: 500m}}}\n");
     cr_expect_str_eq(config->listen, "[::1]:0");
     cr_expect_null(config->metrics_listen);
-    cr_expect_str_eq(config->state_dir, "/s");
+    cr_expect_str_eq(config->state_dir, "/s/t");
     cr_expect_str_eq(config->node, "a");
     cr_expect_eq(config->reap_interval_ms, 500);
     cr_expect(!config->redis.fsync_always && config->redis.max_memory_bytes == 64 * MIB);
