@@ -283,6 +283,7 @@ struct party *server_next(bool tls) {
     if (tls) {
         SSL *ssl =
             authority_impersonate(props.authority, &(struct place){ "localhost", scene.port });
+        cr_assert(!scene.groups || SSL_set1_groups_list(ssl, (char *)scene.groups));
         party_adopt(server, tls_wrap(&scene.loop, server->stream, ssl, NULL, 0));
     }
     return server;

@@ -66,6 +66,13 @@ Test(tunnel, a_hello_for_another_name_or_for_none_does_not_pass) {
     }
 }
 
+Test(tunnel, a_server_may_ask_for_a_second_hello) {
+    struct party *client, *server;
+    scene.groups = "P-384"; /* for which a first hello has no key */
+    open_tls(&client, &server);
+    expect_decisions("allowed HERE\n");
+}
+
 /* The client sends both hellos at once, and the server then asks for the second. */
 static struct party *greet_twice(const struct buffer *second) {
     static const char retry[] = "\x16\3\3\0\x26\2\0\0\x22\3\3"
