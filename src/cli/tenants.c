@@ -11,12 +11,16 @@ static char *tenant_path(const struct invocation *call, const char *rest) {
     return remote_path("/v1/tenants", call->operands[0], rest);
 }
 
+/* To four digits, so that use and quota can be compared at a glance. */
 static void spell_size(json_t *row, const char *from, const char *to) {
+    static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
     const json_t *bytes = json_object_get(row, from);
+    double amount = json_number_value(bytes);
+    size_t unit = 0;
+    for (; amount >= KIB && unit + 1 < COUNT_OF(units); unit++)
+        amount /= KIB;
     if (json_is_integer(bytes))
-        json_object_set_new(
-            row, to,
-            json_string(unit_format(WB_UNIT_BYTES, (uint64_t)json_integer_value(bytes)).text));
+        json_object_set_new(row, to, json_sprintf("%.4g%s", amount, units[unit]));
 }
 
 static void print_tenants(json_t *tenants) {

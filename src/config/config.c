@@ -81,6 +81,10 @@ static int read_outside(struct reader *reader, const struct node *root, struct c
 
 static int skip_outside(UNUSED struct reader *reader, UNUSED const struct node *root,
                         struct config *config) {
+    struct wb_error ignored;
+    if (config->seal_key_file) /* or sessions' secrets would be reported as under another key */
+        config->seal_key =
+            secret_read_word(AT_FDCWD, config->seal_key_file, 1, TOKEN_MAX_LENGTH, &ignored);
     return store_text((void *)&config->egress.ca_file, NULL);
 }
 

@@ -122,8 +122,8 @@ struct config {
 
 /* Reads a file, or gives the defaults for a NULL path. An error starts with "PATH:LINE: ". */
 struct config *config_load(const char *path, struct wb_error *err);
-/* For ending a deployment, which a missing file must not stop. It opens nothing that the settings
- * name, so it has no secret, token or certificate, and `read` and `write` are unchecked. */
+/* For ending a deployment, which a missing file must not stop. It has the seal key if that can be
+ * read, but no secret, token or certificate, and `read` and `write` are unchecked. */
 struct config *config_load_for_purge(const char *path, struct wb_error *err);
 void config_free(struct config *config); /* accepts NULL */
 

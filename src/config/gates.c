@@ -102,9 +102,7 @@ int read_proxy_url(struct reader *reader, UNUSED const struct setting *setting,
 }
 
 static bool can_reach(const struct pattern *rule, const struct pattern *host) {
-    bool usual = host->port == 80 || host->port == 443;
-    return (rule->port == PORTS_ANY || host->port == PORTS_ANY || rule->port == host->port ||
-            (rule->port == PORTS_USUAL && usual)) &&
+    return (host->port == PORTS_ANY || pattern_covers_port(rule, host->port)) &&
            (pattern_covers_host(rule, host->host) || pattern_covers_host(host, rule->host));
 }
 
@@ -163,13 +161,19 @@ int gates_resolve(struct reader *reader, const struct node *root, const struct c
     return 0;
 }
 
+/* `passed` is the set of those judged so far: that takes many system calls, and templates share
+ * paths. */
 static int check_paths(struct reader *reader, const struct node *entry, const struct config *config,
-                       const struct template_config *template, bool writable) {
+                       const struct template_config *template, bool writable, json_t *passed) {
     const struct node *item = first_item(node_get(entry, writable ? "write" : "read"));
     const struct strings *paths = writable ? &template->write : &template->read;
-    for (size_t i = 0; i < paths->count; i++, item = next_item(item))
-        if (scope_check(config, reader->path, paths->items[i], writable, reader->err) < 0)
+    for (size_t i = 0; i < paths->count; i++, item = next_item(item)) {
+        const char *path = paths->items[i];
+        if (!json_object_get(passed, path) &&
+            scope_check(config, reader->path, path, writable, reader->err) < 0)
             return locate_error(reader, item);
+        json_object_set_new_nocheck(passed, path, json_true());
+    }
     return 0;
 }
 
@@ -181,11 +185,13 @@ static bool has_native(const struct config *config) {
 }
 
 int gates_check_paths(struct reader *reader, const struct node *root, const struct config *config) {
+    json_auto_t *readable = json_object();
+    json_auto_t *writable = json_object();
     for (size_t i = 0; i < config->template_count; i++) {
         const struct template_config *template = &config->templates[i];
         const struct node *entry = entry_node(root, "templates", template->name);
-        if (check_paths(reader, entry, config, template, false) < 0 ||
-            check_paths(reader, entry, config, template, true) < 0)
+        if (check_paths(reader, entry, config, template, false, readable) < 0 ||
+            check_paths(reader, entry, config, template, true, writable) < 0)
             return -1;
     }
     if (has_native(config) && scope_check_toolchain(config, reader->path, reader->err) < 0)
