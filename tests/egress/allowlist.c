@@ -59,10 +59,10 @@ static void expect_only_gets_beneath_v1(const struct session *session, const cha
 NETWORK(allowlist, methods_and_paths_hold_for_each_request_however_it_comes) {
     SERVE_GATES(.allow = "{host: " OPEN ", methods: [GET], paths: [/v1]}");
     const struct session *session = create("{}");
-    expect_only_gets_beneath_v1(session, "https://" OPEN);
+    expect_only_gets_beneath_v1(session, FEW_ROOTS "https://" OPEN);
     expect_only_gets_beneath_v1(session, "http://" OPEN);
     expect_only_gets_beneath_v1(session, "--proxytunnel http://" OPEN);
-    expect_only_gets_beneath_v1(session, "--noproxy '*' https://" OPEN);
+    expect_only_gets_beneath_v1(session, FEW_ROOTS "--noproxy '*' https://" OPEN);
 }
 
 NETWORK(allowlist, an_allowed_name_is_no_cover_for_another_name_or_protocol) {

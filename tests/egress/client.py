@@ -1,5 +1,6 @@
 """client.py ACTION ARGUMENT...: what the tests do inside a sandbox that curl cannot."""
 import errno
+import functools
 import hashlib
 import http.client
 import os
@@ -8,9 +9,21 @@ import ssl
 import sys
 import time
 import urllib.parse
-from urllib.request import Request, urlopen
+import urllib.request
 
 PROXY = urllib.parse.urlsplit(os.environ["HTTPS_PROXY"])
+
+
+@functools.cache
+def context():
+    """Verifies as Python does from version 3.13."""
+    strict = ssl.create_default_context()
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return strict
+
+
+def urlopen(request):
+    return urllib.request.urlopen(request, context=context())
 
 
 def tunnel(host, port):
@@ -21,14 +34,11 @@ def tunnel(host, port):
 
 
 def secure(host):
-    return ssl.create_default_context().wrap_socket(tunnel(host, 443), server_hostname=host)
+    return context().wrap_socket(tunnel(host, 443), server_hostname=host)
 
 
-def strict(url):
-    """Verifies as Python does from version 3.13."""
-    context = ssl.create_default_context()
-    context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    print(urlopen(url, context=context).read().decode(), end="")
+def get(url):
+    print(urlopen(url).read().decode(), end="")
 
 
 def fingerprint(host):
@@ -41,6 +51,7 @@ def certificate_age(host):
 
 def events(origin, framing):
     """Prints the size of each event, and acknowledges all but the large one at the end."""
+    data = b""
     for line in urlopen(f"{origin}/events/{framing}"):
         if line == b"\n":
             print(len(data))
@@ -55,7 +66,7 @@ def upload(origin):
         for line in b"one\n", b"two\n", b"three\n":
             yield line
             urlopen(f"{origin}/uploaded").read()
-    print(urlopen(Request(f"{origin}/upload", lines())).read().decode(), end="")
+    get(urllib.request.Request(f"{origin}/upload", lines()))
 
 
 def websocket(host):

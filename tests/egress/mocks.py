@@ -34,6 +34,14 @@ def note(kind, **fields):
     RECEIVED.write(json.dumps({"kind": kind, **fields}).encode() + b"\n")
 
 
+def in_step(pieces):
+    """Each piece waits until the client has acknowledged the one before."""
+    yield pieces[0]
+    for piece in pieces[1:]:
+        acknowledged.acquire()
+        yield piece
+
+
 def wheel(name):
     info = f"{name}-1.0.dist-info"
     packed = io.BytesIO()
@@ -136,6 +144,8 @@ class Web(BaseHTTPRequestHandler):
         line = f"{value}\n".encode()
         if manner == "split":
             self.stream(bytes([byte]) for byte in line)
+        elif manner == "halves":
+            self.stream(in_step([line[:-10], line[-10:]]))
         elif manner == "often":
             self.stream([line * 20000], "close")
         elif "gzip" in self.headers.get("Accept-Encoding", ""):
@@ -144,13 +154,8 @@ class Web(BaseHTTPRequestHandler):
             self.reply(line, headers=[("X-Echo", value)])
 
     def serve_events(self, framing):
-        """Each event waits until the client has acknowledged the one before."""
-        def events():
-            for number in range(3):
-                yield b"data: %d\n\n" % number
-                acknowledged.acquire()
-            yield b"data: %s\n\n" % (b"x" * (4 << 20))
-        self.stream(events(), framing)
+        events = [b"data: %s\n\n" % data for data in (b"1", b"2", b"3", b"x" * (4 << 20))]
+        self.stream(in_step(events), framing)
 
     def serve_acknowledge(self, _):
         acknowledged.release()

@@ -67,8 +67,8 @@ void reload_gates(const struct gates *gates) {
     WAIT_UNTIL(find(at(get("/v1/pools"), "pools"), pool));
 }
 
-/* Oldest first. A last line without its end is still being written. */
-static const json_t *received(const char *pattern) {
+/* A last line without its end is still being written. */
+const json_t *received(const char *pattern) {
     AUTO_BUFFER struct buffer log = { 0 };
     cr_assert_eq(file_read(AT_FDCWD, format("%s/received", warmbox->folder), 16 * MIB, &log), 0);
     json_t *matching = json_of("[]");

@@ -49,6 +49,8 @@ void reload_gates(const struct gates *gates);
 
 /* What the mocks have received. */
 
+/* The entries of their log that match, oldest first. */
+const json_t *received(const char *pattern);
 size_t count_received(const char *pattern);
 const json_t *last_request(void);
 /* Makes https://HOST/git/project.git, with a commit on `main` and on each further branch. */
@@ -64,6 +66,8 @@ const char *basic_for_git(const char *secret);
 /* Inside a sandbox. */
 
 #define CURL "curl -fsS "
+/* For tests that run it often: reading the host's roots takes most of its time. */
+#define FEW_ROOTS "--cacert $NODE_EXTRA_CA_CERTS "
 
 /* The standard output of client.py. */
 const char *run_client(const struct session *session, const char *arguments);

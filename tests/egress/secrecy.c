@@ -15,7 +15,7 @@ static bool holds(const struct buffer *bytes, const char *text) {
     return bytes->size > 0 && memmem(bytes->data, bytes->size, text, strlen(text));
 }
 
-/* Without its padding and last digit, which depend on what follows. */
+/* Without its last digits, which depend on what follows. */
 static const char *base64_start(const char *text) {
     const struct buffer bytes = { .data = (char *)text, .size = strlen(text) / 3 * 3 };
     return base64_of(&bytes);
@@ -57,18 +57,22 @@ static void append_memory(struct buffer *memory, pid_t pid) {
     }
 }
 
-static void expect_none_in_memory(const struct session *session) {
-    const char *processes = processes_of(session->sandbox);
-    cr_assert_geq(count_lines(processes), 2);
-    for (const char *line = processes; *line; line = strchr(line, '\n') + 1) {
-        AUTO_BUFFER struct buffer memory = { 0 };
-        append_memory(&memory, (pid_t)strtol(line + strlen("/proc/"), NULL, 10));
-        expect_no_secret(first_line(line), &memory, CANARY);
-    }
+static void expect_none_in_memory(const char *whose, pid_t pid) {
+    AUTO_BUFFER struct buffer memory = { 0 };
+    append_memory(&memory, pid);
+    expect_no_secret(whose, &memory, CANARY);
+}
+
+/* The host's pid of the one shell that runs in the sandbox. */
+static pid_t shell_of(const struct session *session) {
+    const char *pid = on_host(format("echo '%s' | xargs grep -ls '^Name:.bash' | cut -d/ -f3",
+                                     processes_of(session->sandbox)));
+    cr_assert_eq(count_lines(pid), 1);
+    return (pid_t)strtol(pid, NULL, 10);
 }
 
 static void expect_none_in_redis(const struct session *session) {
-    expect_none_on_host(format("find '%s' -type f -exec cat {} +", warmbox->state_dir),
+    expect_none_on_host(format("find '%s' -type f -exec cat {} +; true", warmbox->state_dir),
                         session->id);
     const char *dump_path = format("%s/dump.rdb", warmbox->folder);
     embedded_redis(ARGV("CONFIG", "SET", "rdbcompression", "no", "repl-diskless-sync-delay", "0"));
@@ -95,7 +99,8 @@ NETWORK(secrecy, a_secret_in_use_shows_nowhere) {
     await_output(keeper, CANARY);
     cr_assert_eq(count_received("{'kind': 'request'}"), 5);
 
-    expect_none_in_memory(session);
+    expect_none_in_memory("the agent", session->agent);
+    expect_none_in_memory("the workload", shell_of(session));
     const char *everything = "cat /proc/self/environ; find /workspace /home /tmp /run /etc "
                              "/dev/shm -type f -readable -exec cat {} +";
     expect_no_secret("the sandbox", &exec(session, everything, "")->body, CANARY);

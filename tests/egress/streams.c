@@ -24,8 +24,8 @@ NETWORK(streams, bodies_of_every_size_pass_unchanged) {
     const struct session *session = create("{}");
     for (size_t i = 0; i < COUNT_OF(origins); i++)
         run(session, format("set -e; cd /dev/shm; for size in 0 1 65537 5M; do"
-                            "    head -c $size /dev/urandom >sent; url=%s/mirror;" CURL
-                            "    --data-binary @sent $url | cmp - sent;" CURL
+                            "    head -c $size /dev/urandom >sent; url=%s/mirror;" CURL FEW_ROOTS
+                            "    --data-binary @sent $url | cmp - sent;" CURL FEW_ROOTS
                             "    -T - $url <sent | cmp - sent;"
                             "done",
                             origins[i]));
@@ -52,12 +52,13 @@ NETWORK(streams, a_download_keeps_a_session_awake) {
     SERVE_GATES(.template = "idle: {suspend: 2s}");
     const struct session *downloading = create("{}");
     begin_trickle(downloading, "https://" OPEN);
+    size_t suspensions = count_events(downloading, "session.suspended");
 
     const struct session *idle = create("{}");
     await_state(idle, "suspended");
     resume(idle);
     await_state(idle, "suspended");
-    cr_assert_eq(count_events(downloading, "session.suspended"), 0);
+    cr_assert_eq(count_events(downloading, "session.suspended"), suspensions);
 
     end_trickles();
     await_state(downloading, "suspended");

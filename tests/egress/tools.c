@@ -10,25 +10,26 @@ static const char *aimed_at(const char *host, const char *script) {
     return format("set -e; host=%s; name=from${host%%%%.*}; %s", host, script);
 }
 
-/* The script prints hello, and each of its requests arrives with this Authorization, as JSON. */
+/* The script prints hello, and each of its requests arrives with this Authorization, or none. */
 static void expect_hello(const struct session *session, const char *script, const char *host,
                          const char *authorization) {
-    const char *any = format("{'host': '%s'}", host);
-    size_t before = count_received(any);
-    expect_reply(script, exec(session, aimed_at(host, script), ""), 200,
-                 "{'exit_code': 0, 'stdout': 'hello\\n', 'egress_denied': []}");
-    cr_assert_gt(count_received(any), before, "%s asked nothing of %s", script, host);
-    cr_assert_eq(count_received(format("{'host': '%s', 'authorization': %s}", host, authorization)),
-                 count_received(any), "%s: the last was %s", script, dump(last_request()));
+    const char *to_host = format("{'host': '%s'}", host);
+    size_t before = count_received(to_host);
+    cr_assert_str_eq(run(session, aimed_at(host, script)), "hello\n");
+    const json_t *requests = received(to_host);
+    cr_assert_gt(json_array_size(requests), before, "%s asked nothing of %s", script, host);
+    for (size_t i = before; i < json_array_size(requests); i++)
+        expect_authorization(script, json_array_get(requests, i), authorization);
 }
 
-/* The script uses $host, and $name for something that differs with it. */
+/* The script uses $host, and $name for something that differs with it. The denial comes first,
+ * since npm can leave a request on its way when it exits. */
 static void expect_tool_to_work(const struct session *session, const char *script) {
-    expect_hello(session, script, OPEN, "null");
-    expect_hello(session, script, API, "'Bearer " SECRET "'");
     size_t connections = count_received("{'kind': 'connection'}");
     EXPECT_DENIED(session, aimed_at(DENIED, script), DENIED, "egress.allow");
     cr_assert_eq(count_received("{'kind': 'connection'}"), connections);
+    expect_hello(session, script, OPEN, NULL);
+    expect_hello(session, script, API, "Bearer " SECRET);
 }
 
 NETWORK(tools, curl_urllib_and_nodes_fetch_work) {
@@ -39,8 +40,8 @@ NETWORK(tools, curl_urllib_and_nodes_fetch_work) {
     expect_tool_to_work(session, "node -e \"fetch('https://$host/').then(reply => {"
                                  "    if (!reply.ok) throw reply.statusText; return reply.text()"
                                  "}).then(text => process.stdout.write(text))\"");
-    cr_assert_str_eq(run_client(session, "strict https://" OPEN), "hello\n");
-    cr_assert_str_eq(run_client(session, "strict https://" API), "hello\n");
+    cr_assert_str_eq(run_client(session, "get https://" OPEN), "hello\n");
+    cr_assert_str_eq(run_client(session, "get https://" API), "hello\n");
 
     const char *denial = run(session, "curl -si http://" DENIED);
     const char *const parts[] = { first_line(denial), strstr(denial, "\r\n\r\n") };
@@ -83,9 +84,9 @@ NETWORK(tools, git_clones_a_thousand_refs_and_pushes_five_mebibytes) {
     make_repository(1000);
     const struct session *session = serve_session();
 
-    expect_hello(session, script, OPEN, "null");
+    expect_hello(session, script, OPEN, NULL);
     expect_pushed(session, "fromopen", "fromopen");
-    expect_hello(session, script, GIT, format("'%s'", basic_for_git(USERS_SECRET)));
+    expect_hello(session, script, GIT, basic_for_git(USERS_SECRET));
     expect_pushed(session, "fromgit", "fromgit");
     EXPECT_DENIED(session, aimed_at(DENIED, script), DENIED, "egress.allow");
 }
