@@ -19,15 +19,18 @@ local function is_later(id)
   return tonumber(count) > tonumber(after_count)
 end
 
-if session == '' then
-  local stream = tenant == '' and EVENTS or trail_key(tenant)
-  for _, entry in ipairs(redis.call('XRANGE', stream, '(' .. after, '+', 'COUNT', limit)) do
-    local event = tenant == '' and entry or redis.call('XRANGE', EVENTS, entry[1], entry[1])[1]
-    if event then add(event[1], event[2][2]) else page[1] = entry[1] end
+if session == '' and tenant == '' then
+  for _, entry in ipairs(redis.call('XRANGE', EVENTS, '(' .. after, '+', 'COUNT', limit)) do
+    add(entry[1], entry[2][2])
   end
   return page
-end
-if tenant ~= '' and redis.call('HGET', session_key(session), 'tenant') ~= tenant then
+elseif session == '' then
+  for _, id in ipairs(trail_after(tenant, after, limit)) do
+    local entry = redis.call('XRANGE', EVENTS, id, id)[1]
+    if entry then add(id, entry[2][2]) else page[1] = id end
+  end
+  return page
+elseif tenant ~= '' and redis.call('HGET', session_key(session), 'tenant') ~= tenant then
   return page
 end
 

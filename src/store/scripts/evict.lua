@@ -26,7 +26,7 @@ for _, id in ipairs(ids) do
 end
 if #ids > 0 then return {'more'} end
 
-local trail = redis.call('XRANGE', trail_key(tenant), '-', '+', 'COUNT', EVENT_BATCH)
-for _, entry in ipairs(trail) do redis.call('XDEL', EVENTS, entry[1]) end
-trim_trail(tenant, 'MAXLEN', redis.call('XLEN', trail_key(tenant)) - #trail)
+local trail = trail_after(tenant, '0-0', EVENT_BATCH)
+for _, id in ipairs(trail) do redis.call('XDEL', EVENTS, id) end
+redis.call('ZREMRANGEBYRANK', trail_key(tenant), 0, EVENT_BATCH - 1)
 return {#trail == EVENT_BATCH and 'more' or ''}

@@ -22,9 +22,17 @@ local function was_evicted(tenant, session)
          redis.call('EXISTS', evicted_key(tenant)) == 1
 end
 
-local function trim_trail(tenant, ...)
-  redis.call('XTRIM', trail_key(tenant), ...)
-  if redis.call('XLEN', trail_key(tenant)) == 0 then redis.call('DEL', trail_key(tenant)) end
+-- A tenant's trail holds the ids of its events, padded so that they sort as text. It is a sorted
+-- set, since even the shortest stream takes 4 KiB.
+local function padded(id)
+  return (string.gsub(id, '%d+', function(part) return string.rep('0', 15 - #part) .. part end))
+end
+
+local function trail_after(tenant, id, count)
+  local from = '(' .. padded(id)
+  local ids = redis.call('ZRANGEBYLEX', trail_key(tenant), from, '+', 'LIMIT', 0, count)
+  for i = 1, #ids do ids[i] = string.gsub(ids[i], '0*(%d+)', '%1') end
+  return ids
 end
 
 -- Removes up to `batch` of the events that are too many, and their ids from their tenants' trails.
@@ -38,17 +46,17 @@ local function trim_events(max_events, batch)
     local tenant = entry[2][4]
     if tenant and tenant ~= '' and not tenants[tenant] then
       tenants[tenant] = true
-      trim_trail(tenant, 'MINID', first_kept)
+      redis.call('ZREMRANGEBYLEX', trail_key(tenant), '-', '(' .. padded(first_kept))
     end
   end
   redis.call('XTRIM', EVENTS, 'MINID', first_kept)
   return excess > batch
 end
 
--- A tenant's trail holds only the ids of its events. trim_events must follow.
+-- trim_events must follow.
 local function add_event(tenant, session, body)
   local id = redis.call('XADD', EVENTS, '*', 'event', body, 'tenant', tenant)
-  if tenant ~= '' then redis.call('XADD', trail_key(tenant), id, '', '') end
+  if tenant ~= '' then redis.call('ZADD', trail_key(tenant), 0, padded(id)) end
   if session ~= '' and redis.call('EXISTS', session_key(session)) == 1 then
     if redis.call('RPUSH', history_key(session), id .. ' ' .. body) > MAX_SESSION_EVENTS then
       redis.call('LPOP', history_key(session))

@@ -210,7 +210,7 @@ Test(store, the_trails_of_tenants_are_trimmed_with_the_events) {
     cr_expect_str_eq(events_of("", "quiet", 9), "old ");
     announce("acme", NULL, "new", 2);
     expect_output(REDIS "keys '*' | sort", "wb:1:events\nwb:1:trail:acme\n");
-    expect_output(REDIS "xlen wb:1:events; " REDIS "xlen wb:1:trail:acme", "100\n100\n");
+    expect_output(REDIS "xlen wb:1:events; " REDIS "zcard wb:1:trail:acme", "100\n100\n");
 
     store_keep_events(redis, 3);
     free(sweep(0));
