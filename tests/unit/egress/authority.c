@@ -66,7 +66,7 @@ static bool passes_for(const char *host) {
 }
 
 Test(authority, a_strict_client_accepts_it_for_names_and_addresses) {
-    static const char *const hosts[] = { "api.example.com", "_a.example", LABEL LABEL LABEL "com",
+    static const char *const hosts[] = { "api.example.com", "_a.example", (LABEL LABEL LABEL "com"),
                                          "203.0.113.7", "[2001:db8::7]" };
     for (size_t i = 0; i < COUNT_OF(hosts); i++)
         cr_expect(passes_for(hosts[i]), "%s: %s", hosts[i], err.message);

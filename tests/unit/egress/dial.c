@@ -211,6 +211,8 @@ Test(dial, an_address_that_refuses_or_hangs_gives_way_to_the_next) {
     race_begin(&loop, &(struct ranges){ lanes, COUNT_OF(lanes) }, 443, on_raced, &result);
     TURN_UNTIL(finished == 2);
     cr_expect_str_eq(address_format(&result.address).text, "100.128.0.22");
+    AUTO_FD int accepted = -1;
+    TURN_UNTIL((accepted = accept(good, NULL, NULL)) >= 0);
     fd_release(&result.socket);
 }
 
@@ -256,10 +258,10 @@ Test(dial, only_a_name_without_a_dot_gets_a_search_domain) {
     scratch_write("resolv.conf", "nameserver 127.0.0.1\nsearch corp\noptions ndots:5\n");
     start("dotted.example");
     deny_all_until(server, 1, &names);
-    cr_expect(strstr(names.data, "dotted") && !strstr(names.data, "corp"));
+    cr_expect(strstr(buffer_text(&names), "dotted") && !strstr(buffer_text(&names), "corp"));
     start("bare");
     deny_all_until(server, 1, &names);
-    cr_expect(strstr(names.data, "corp"));
+    cr_expect(strstr(buffer_text(&names), "corp"));
 }
 
 static void raise_flag(void *flag) {
