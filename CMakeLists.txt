@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(warmbox VERSION 0.1.0 LANGUAGES C)
 
 option(WARMBOX_SANITIZE "Build with ASan and UBSan" OFF)
+option(WARMBOX_FUZZ "With WARMBOX_SANITIZE and clang: build for libFuzzer too" OFF)
 option(WARMBOX_TESTS "Build the tests and the benchmark" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,6 +20,9 @@ if(WARMBOX_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug) # as Ubuntu's compiler does by itself
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+endif()
+if(WARMBOX_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link -w) # the warnings are chosen for gcc
 endif()
 
 include(cmake/dependencies.cmake)

@@ -1,0 +1,65 @@
+/* The command line, and the event streams that the CLI reads. */
+#include "base/strings.h"
+#include "cli/command.h"
+#include "cli/feed.h"
+#include "fuzz/fuzz.h"
+#include "loop/json.h"
+
+/* It lacks --secret, which reads the file or the variable that it names. */
+static const struct command command = { .usage = "ID PROGRAM",
+                                        .min_operands = 2,
+                                        .max_operands = INT_MAX,
+                                        .runs_program = true,
+                                        .options = ~OPTION_BIT(OPTION_SECRET) };
+
+/* The operands are some of the arguments, untouched and in their order. */
+static void check_operands(const struct invocation *call, char *const *arguments) {
+    for (int i = 0; i < call->operand_count; i++) {
+        do
+            REQUIRE(*++arguments);
+        while (*arguments != call->operands[i]);
+    }
+    REQUIRE(!call->operands[call->operand_count]);
+    REQUIRE(call->options[OPTION_HELP] || call->operand_count >= command.min_operands);
+}
+
+/* An argument a line. */
+bool fuzz_options(struct input input) {
+    AUTO_STRINGS struct strings arguments = { 0 };
+    strings_push(&arguments, xstrdup("exec"));
+    while (input.size > 0)
+        strings_push(&arguments, take_line(&input));
+    __attribute__((cleanup(invocation_done))) struct invocation call = { 0 };
+    struct wb_error err = { 0 };
+    if (invocation_parse(&call, &command, (int)arguments.count, arguments.items, &err) < 0)
+        return refused(&err);
+    check_operands(&call, arguments.items);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        AUTO_FREE char *sendable = json_dumps(call.options[id], JSON_ENCODE_ANY);
+        REQUIRE(sendable || !call.options[id] || id == OPTION_CONFIG); /* a path is any bytes */
+    }
+    return true;
+}
+
+static int note_event(void *out, const char *type, json_t *event, struct wb_error *err) {
+    (void)err;
+    REQUIRE(event && !strpbrk(type, "\r\n"));
+    buffer_printf(out, "%s\n", type);
+    json_append(out, event);
+    return 0;
+}
+
+static bool read_feed(struct input input, size_t step, struct buffer *out) {
+    __attribute__((cleanup(feed_done))) struct feed feed = { .handle = note_event, .data = out };
+    struct wb_error err = { 0 };
+    while (input.size > 0) {
+        struct input piece = take_bytes(&input, step);
+        if (feed_receive(&feed, piece.bytes, piece.size, &err) < 0)
+            return refused(&err);
+    }
+    return true;
+}
+
+bool fuzz_feed(struct input input) {
+    return parse_in_any_pieces(read_feed, input, NULL);
+}
