@@ -12,8 +12,8 @@
 
 struct bench {
     size_t rounds;
-    uint64_t watch_ms; /* for a figure of CPU use */
-    uint64_t save_bytes;
+    uint64_t watch_ms;     /* for a figure of CPU use */
+    uint64_t large_bytes;  /* of a save, and of a download */
     struct daemon *daemon; /* a new one for each group, with full pools */
 };
 
@@ -24,3 +24,7 @@ bench_group bench_claim;                          /* claim.c */
 bench_group bench_wake, bench_crash, bench_write; /* lifecycle.c */
 bench_group bench_frozen, bench_idle;             /* cpu.c */
 bench_group bench_save;                           /* save.c */
+bench_group bench_egress;                         /* egress.c */
+
+/* Moves the caller into a network of its own, and writes the config that bench_egress needs. */
+void egress_prepare(const struct daemon *daemon);

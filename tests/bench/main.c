@@ -1,7 +1,10 @@
 /* Runs the groups of measurements that the command line names, or all. */
 #include <getopt.h>
 #include <linux/magic.h>
+#include <sys/prctl.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -19,20 +22,29 @@ static const char more_templates[] = TEMPLATE_COLD
     " start: \"flock /run/lock sh -c 'sleep 2; touch /run/up'\","
     " ready: 'flock /run/lock test -e /run/up'}";
 
-/* The last moves this process into namespaces in which no further daemon could start. */
+static void with_defaults(const struct daemon *daemon) {
+    daemon_configure(daemon, &(struct settings){ .template = "" });
+}
+
+static void with_more_templates(const struct daemon *daemon) {
+    daemon_configure(daemon, &(struct settings){ .template = "", .templates = more_templates });
+}
+
 static const struct group {
     const char *name;
     bench_group *measure;
-    const char *templates; /* besides the default one */
+    void (*prepare)(const struct daemon *daemon); /* before it starts */
     const char *title;
 } groups[] = {
-    { "wake", bench_wake, NULL, "A command that wakes a session" },
-    { "crash", bench_crash, NULL, "The first command after a sandbox is killed" },
-    { "write", bench_write, NULL, "A command that has to be saved" },
-    { "frozen", bench_frozen, NULL, "The CPU time of a frozen workload" },
-    { "save", bench_save, NULL, "The daemon during a large save" },
-    { "idle", bench_idle, more_templates, "The CPU time of an idle daemon" },
-    { "claim", bench_claim, more_templates, "A claim and a first command, against containers" },
+    { "wake", bench_wake, with_defaults, "A command that wakes a session" },
+    { "crash", bench_crash, with_defaults, "The first command after a sandbox is killed" },
+    { "write", bench_write, with_defaults, "A command that has to be saved" },
+    { "frozen", bench_frozen, with_defaults, "The CPU time of a frozen workload" },
+    { "save", bench_save, with_defaults, "The daemon during a large save" },
+    { "idle", bench_idle, with_more_templates, "The CPU time of an idle daemon" },
+    { "claim", bench_claim, with_more_templates,
+      "A claim and a first command, against containers" },
+    { "egress", bench_egress, egress_prepare, "HTTPS through the proxy, against a direct one" },
 };
 
 __attribute__((noreturn)) static void exit_with_help(int status) {
@@ -43,7 +55,7 @@ __attribute__((noreturn)) static void exit_with_help(int status) {
     fputs("\nOptions:\n"
           "  --rounds N       Samples of each contender (300; at most 100000)\n"
           "  --idle DURATION  How long CPU time is watched (20s; 1s to 10m)\n"
-          "  --size SIZE      Of the large save (1GiB, which is the most; at least 1MiB)\n"
+          "  --size SIZE      Of the large save and download (1GiB, the most; at least 1MiB)\n"
           "\n"
           "The daemon's state goes under TMPDIR (/var/tmp), which must be on a disk.\n"
           "The status is 1 if a target is missed.\n",
@@ -73,7 +85,7 @@ static void parse_options(int argc, char **argv, struct bench *bench) {
         else if (option == 'i') /* short of the time after which a frozen session hibernates */
             bench->watch_ms = parse_value("--idle", WB_UNIT_MS, SECOND_MS, 10 * MINUTE_MS);
         else if (option == 's')
-            bench->save_bytes = parse_value("--size", WB_UNIT_BYTES, MIB, GIB);
+            bench->large_bytes = parse_value("--size", WB_UNIT_BYTES, MIB, GIB);
         else
             exit_with_help(option == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
     }
@@ -106,8 +118,7 @@ static bool run_group(const struct group *group, struct bench bench) {
     printf("\n## %s\n\n", group->title);
     fflush(stdout);
     bench.daemon = daemon_new();
-    daemon_configure(bench.daemon,
-                     &(struct settings){ .template = "", .templates = group->templates });
+    group->prepare(bench.daemon);
     daemon_start(bench.daemon);
     await_full(bench.daemon);
     bool met = group->measure(&bench);
@@ -115,10 +126,23 @@ static bool run_group(const struct group *group, struct bench bench) {
     return daemon_free(bench.daemon, false) && met;
 }
 
+/* In a process of its own, since some groups move into namespaces for good. */
+static bool run_apart(const struct group *group, struct bench bench) {
+    pid_t child = fork();
+    if (child == 0) {
+        (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+        bool met = run_group(group, bench);
+        client_close();
+        exit(met ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = 0;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 int main(int argc, char **argv) {
     struct bench bench = { .rounds = DEFAULT_ROUNDS,
                            .watch_ms = DEFAULT_WATCH_S * SECOND_MS,
-                           .save_bytes = GIB };
+                           .large_bytes = GIB };
     parse_options(argc, argv, &bench);
     const char *const *names = (const char *const *)argv + optind;
     check_names(names);
@@ -127,8 +151,7 @@ int main(int argc, char **argv) {
     bool met = true;
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (!*names || text_index(groups[i].name, names) >= 0)
-            met &= run_group(&groups[i], bench);
+            met &= run_apart(&groups[i], bench);
     report_machine(folder);
-    client_close();
     return met ? EXIT_SUCCESS : EXIT_FAILURE;
 }

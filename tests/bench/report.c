@@ -27,11 +27,18 @@ void report_figures(const char *unit, const struct figure *figures) {
     putchar('\n');
 }
 
-bool report_target(const char *what, double value, double at_most) {
-    bool met = value <= at_most;
-    printf("- %s: %.3g. The target is at most %.3g: %s\n", what, value, at_most,
+static bool judge(const char *what, double value, const char *bound, double target, bool met) {
+    printf("- %s: %.3g. The target is %s %.3g: %s\n", what, value, bound, target,
            met ? "met" : "MISSED");
     return met;
+}
+
+bool report_target(const char *what, double value, double at_most) {
+    return judge(what, value, "at most", at_most, value <= at_most);
+}
+
+bool report_minimum(const char *what, double value, double at_least) {
+    return judge(what, value, "at least", at_least, value >= at_least);
 }
 
 static void print_line_of(const char *label, const char *const *argv) {

@@ -15,7 +15,8 @@ struct figure {
 void report_figures(const char *unit, const struct figure *figures);
 #define FIGURES(...) ((const struct figure[]){ __VA_ARGS__, { 0 } })
 
-/* Prints the verdict on a target, and returns whether it was met. */
+/* These print the verdict on a target, and return whether it was met. */
 bool report_target(const char *what, double value, double at_most);
+bool report_minimum(const char *what, double value, double at_least);
 /* `folder` held the daemons' state. */
 void report_machine(const char *folder);

@@ -25,16 +25,12 @@ static void pause_between_samples(const struct daemon *daemon) {
     client_run(PAUSE_MS);
 }
 
-static double peak_mib(const struct daemon *daemon) {
-    return (double)usage_peak_bytes(daemon->pid) / (double)MIB;
-}
-
 /* The session is not saved by each call, so the data is all there before the save begins. */
 static json_t *create_unsaved_data(const struct bench *bench) {
     json_t *session =
         ask(bench->daemon, "POST", "/v1/sessions", "{\"checkpoint\": {\"when\": \"idle\"}}");
     AUTO_FREE char *script =
-        xasprintf("head -c %" PRIu64 " /dev/urandom >data && sync data", bench->save_bytes);
+        xasprintf("head -c %" PRIu64 " /dev/urandom >data && sync data", bench->large_bytes);
     json_decref(run_script(bench->daemon, session, script, false));
     await_quiet(bench->daemon);
     return session;
@@ -54,7 +50,7 @@ static double sample_during_save(const struct bench *bench, struct series *serie
     uint64_t elapsed_ms = clock_steady_ms() - start_ms;
 
     json_auto_t *checkpoint = take_reply(save);
-    if ((uint64_t)number_at(checkpoint, "bytes") < bench->save_bytes)
+    if ((uint64_t)number_at(checkpoint, "bytes") < bench->large_bytes)
         support_fail("the checkpoint lacks the data: %s", json_dumps(checkpoint, 0));
     return (double)elapsed_ms / 1000;
 }
@@ -69,14 +65,14 @@ bool bench_save(const struct bench *bench) {
         series_sample(&rows[QUIET], bench->daemon);
         pause_between_samples(bench->daemon);
     }
-    double before_mib = peak_mib(bench->daemon);
+    double before_mib = usage_peak_mib(bench->daemon->pid);
     double seconds = sample_during_save(bench, &rows[BUSY]);
-    double after_mib = peak_mib(bench->daemon);
+    double after_mib = usage_peak_mib(bench->daemon->pid);
 
     report_times(rows, ROWS);
     report_figures("MiB", FIGURES({ "The daemon's peak before the save", before_mib },
                                   { "Its peak after it", after_mib }));
-    printf("- Saving %s took %.1f s\n", unit_format(WB_UNIT_BYTES, bench->save_bytes).text,
+    printf("- Saving %s took %.1f s\n", unit_format(WB_UNIT_BYTES, bench->large_bytes).text,
            seconds);
     bool met = report_target("The daemon's peak, in MiB", after_mib, target_peak_mib);
     met &= report_target("p99 during the save / the quiet p50",

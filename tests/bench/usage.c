@@ -45,7 +45,7 @@ struct usage usage_read(pid_t pid) {
     return usage;
 }
 
-uint64_t usage_peak_bytes(pid_t pid) {
+double usage_peak_mib(pid_t pid) {
     static const char label[] = "VmHWM:";
     AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
     AUTO_BUFFER struct buffer status = { 0 };
@@ -53,5 +53,5 @@ uint64_t usage_peak_bytes(pid_t pid) {
     const char *line = strstr(buffer_text(&status), label);
     if (!line)
         support_fail("%s does not show the peak of memory", path);
-    return strtoull(line + strlen(label), NULL, 10) * KIB;
+    return strtod(line + strlen(label), NULL) * KIB / MIB;
 }

@@ -13,4 +13,4 @@ struct usage {
 
 struct usage usage_read(pid_t pid);
 /* The most memory that it has had resident at once. */
-uint64_t usage_peak_bytes(pid_t pid);
+double usage_peak_mib(pid_t pid);
