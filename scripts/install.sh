@@ -7,8 +7,11 @@ build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-de
     libzstd-dev
     uthash-dev)
 run_packages=(redis-tools e2fsprogs python3)
-lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy')
-test_packages=(libcriterion-dev zstd git python3-venv nodejs)
+lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
+    pyflakes3 pycodestyle nodejs)
+fuzz_packages=(libcriterion-dev clang libclang-rt-dev g++) # libFuzzer needs the C++ library
+network_packages=(curl openssl ca-certificates)
+test_packages=(libcriterion-dev zstd git python3-venv nodejs "${network_packages[@]}")
 
 as_root() {
     if [[ $EUID == 0 ]]; then
@@ -118,11 +121,15 @@ need_promtool() {
     unpack "$package" "$repo/.cache/promtool"
 }
 
+# Sandboxes see only /usr. Some packages of Node.js hold npm, and conflict with Debian's.
+need_npm() {
+    [[ -e /usr/bin/npm ]] || need npm
+}
+
 # A real node_modules for tests/workspace, which only ever runs inside a sandbox.
 need_node_modules() {
     local project=$repo/tests/workspace/node folder=$repo/.cache/node
     ! cmp -s {"$project","$folder"}/package-lock.json || [[ ! -e $folder/modules.tar ]] || return 0
-    have npm || need npm
     say "packing a node_modules into $folder"
     rm -rf "$folder"
     mkdir -p "$repo/.cache"

@@ -150,7 +150,7 @@ def write_through_mapping():
 
 
 def leave_mapper():
-    """Leaves a process that writes to a dirty page whenever it is called: no time or event tells."""
+    """Leaves a process that writes to a dirty page whenever it is called. No event tells of it."""
     mapping = write_through_mapping()
     if mapping is None:
         return

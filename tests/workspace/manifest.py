@@ -1,4 +1,4 @@
-"""Runs in a sandbox, and prints a line for each entry of the volume, with all that is saved of it."""
+"""Runs in a sandbox, and prints a line for each entry of the volume, with all that is saved."""
 import contextlib
 import hashlib
 import os
