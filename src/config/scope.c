@@ -130,23 +130,52 @@ static int check_mounts(const struct inquiry *inquiry) {
     return status;
 }
 
-/* Where sandboxes write, such a place is only masked: or they could keep the daemon from starting,
- * by making one. */
+/* A folder that looks like a home has secrets under other names too. But where sandboxes write, a
+ * place is only masked: or they could keep the daemon from starting, by making one. */
 static int check_contents(const char *path, const struct strings *changeable,
                           struct wb_error *err) {
-    for (size_t i = 0; i < changeable->count; i++)
-        if (scope_path_holds(changeable->items[i], path))
-            return 0;
-    for (const char *const *place = scope_rules_secret_places; *place; place++) {
-        AUTO_FREE char *inside = xasprintf("%s/%s", path, *place);
+    if (scope_path_any_holds(changeable, path))
+        return 0;
+    for (const struct secret_place *place = scope_rules_secret_places; place->name; place++) {
+        AUTO_FREE char *inside = xasprintf("%s/%s", path, place->name);
         struct stat inode;
-        if (lstat(inside, &inode) == 0)
+        if (!place->in_projects && lstat(inside, &inode) == 0)
             return wb_fail(err, WB_INVALID,
                            "it contains %s, a place for secrets; name only the folders in it that "
                            "sandboxes need",
-                           *place);
+                           place->name);
     }
     return 0;
+}
+
+/* With ~/.ssh a link to ~/dotfiles/ssh, no name in ~/dotfiles tells that it must be masked. */
+static int guard_linked_places(const struct inquiry *inquiry, const char *folder,
+                               const struct strings *changeable) {
+    struct stat inode;
+    if (stat(folder, &inode) < 0 || (inode.st_mode & S_IWOTH) ||
+        scope_path_any_holds(changeable, folder))
+        return 0; /* no home, and anyone could spoil the config with a link there */
+    for (const struct secret_place *place = scope_rules_secret_places; place->name; place++) {
+        AUTO_FREE char *link = xasprintf("%s/%s", folder, place->name);
+        AUTO_FREE char *real = realpath(link, NULL);
+        AUTO_FREE char *what = xasprintf("the target of %.100s", link);
+        if (real && !scope_rules_is_secret_place(real, strrchr(real, '/') + 1) &&
+            guard(inquiry, what, real) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Any folder above the path may be a home, and the daemon's user has one. */
+static int guard_homes(const struct inquiry *inquiry, const struct strings *changeable) {
+    AUTO_FREE char *above = xstrdup(inquiry->path);
+    for (char *slash; (slash = strrchr(above, '/')) > above;) {
+        *slash = '\0';
+        if (guard_linked_places(inquiry, above, changeable) < 0)
+            return -1;
+    }
+    const char *home = getenv("HOME");
+    return home ? guard_linked_places(inquiry, home, changeable) : 0;
 }
 
 static int check_spelling(const char *path, struct wb_error *err) {
@@ -188,7 +217,8 @@ static int check(const struct config *config, const char *config_path, const cha
     const struct inquiry inquiry = {
         .config = config, .config_path = config_path, .path = real, .writable = writable, .err = err
     };
-    if (!real || guard_all(&inquiry) < 0 || check_mounts(&inquiry) < 0)
+    if (!real || guard_all(&inquiry) < 0 || check_mounts(&inquiry) < 0 ||
+        guard_homes(&inquiry, &changeable) < 0)
         return -1;
     return check_contents(real, &changeable, err);
 }

@@ -36,6 +36,13 @@ bool scope_path_holds(const char *outer, const char *inner) {
     return leads_to(above, &inode);
 }
 
+bool scope_path_any_holds(const struct strings *outers, const char *inner) {
+    for (size_t i = 0; i < outers->count; i++)
+        if (scope_path_holds(outers->items[i], inner))
+            return true;
+    return false;
+}
+
 struct trail {
     char *behind; /* resolved; "" for the root */
     char *ahead;

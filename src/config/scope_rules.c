@@ -9,28 +9,36 @@
 #include "base/text.h"
 #include "config/scope_path.h"
 
-const char *const scope_rules_secret_places[] = {
-    ".aws",
-    ".azure",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/containers",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/rclone",
-    ".docker",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".terraform.d",
-    ".vault-token",
-    NULL,
+const struct secret_place scope_rules_secret_places[] = {
+    { ".aws", false },
+    { ".azure", true },
+    { ".cache/huggingface/stored_tokens", false },
+    { ".cache/huggingface/token", false },
+    { ".cargo/credentials", false },
+    { ".cargo/credentials.toml", false },
+    { ".config/containers", false },
+    { ".config/gcloud", false },
+    { ".config/gh", false },
+    { ".config/git/credentials", false },
+    { ".config/rclone", false },
+    { ".docker", true },
+    { ".gem/credentials", false },
+    { ".git-credentials", false },
+    { ".gnupg", false },
+    { ".kube", false },
+    { ".local/share/keyrings", false },
+    { ".local/state/warmbox", false },
+    { ".m2/settings.xml", true },
+    { ".netrc", false },
+    { ".npmrc", true },
+    { ".password-store", false },
+    { ".pgpass", false },
+    { ".pypirc", true },
+    { ".s3cfg", false },
+    { ".ssh", false },
+    { ".terraform.d", false },
+    { ".vault-token", false },
+    { 0 },
 };
 
 /* No path may be or hold one of these folders. They differ in what may lie beneath them. */
@@ -48,7 +56,7 @@ static const struct folder {
     { "/lib64", NOTHING },
     { "/libx32", NOTHING },
     { "/proc", NOTHING },
-    { "/root", NOTHING },
+    { "/root", ANYTHING },
     { "/run", NOTHING },
     { "/sbin", NOTHING },
     { "/sys", NOTHING },
@@ -58,19 +66,32 @@ static const struct folder {
     { "/var/cache", READING },
     { "/var/lib", ANYTHING },
     { "/var/lib/apt", READING },
+    { "/var/lib/cloud", NOTHING },
     { "/var/lib/containerd", NOTHING },
     { "/var/lib/containers", NOTHING },
     { "/var/lib/docker", NOTHING },
     { "/var/lib/dpkg", READING },
+    { "/var/lib/etcd", NOTHING },
     { "/var/lib/kubelet", NOTHING },
     { "/var/lib/private", NOTHING },
+    { "/var/lib/rancher", NOTHING },
+    { "/var/lib/redis", NOTHING },
     { "/var/lib/rpm", READING },
     { "/var/lib/systemd", NOTHING },
     { "/var/lib/warmbox", NOTHING },
     { "/var/log", READING },
+    { "/var/mail", NOTHING },
     { "/var/run", NOTHING },
     { "/var/spool", NOTHING },
     { "/var/tmp", ANYTHING },
+};
+
+/* What a home's user runs without being asked. */
+static const char *const start_up_places[] = {
+    ".bash_aliases",   ".bash_login",       ".bash_logout", ".bash_profile",
+    ".bashrc",         ".config/autostart", ".config/fish", ".config/git",
+    ".config/systemd", ".gitconfig",        ".local/bin",   ".profile",
+    ".zprofile",       ".zshenv",           ".zshrc",       "bin",
 };
 
 static const char *const volume_folders[] = { "/workspace", "/home/user" };
@@ -79,10 +100,10 @@ bool scope_rules_is_secret_place(const char *path, const char *name) {
     if (*name != '.' && !strstr(path, "/.")) /* so that most names of a large tree cost little */
         return false;
     size_t length = strlen(path);
-    for (const char *const *place = scope_rules_secret_places; *place; place++) {
-        size_t size = strlen(*place);
+    for (const struct secret_place *place = scope_rules_secret_places; place->name; place++) {
+        size_t size = strlen(place->name);
         if (length > size && path[length - size - 1] == '/' &&
-            text_equal(path + length - size, *place))
+            text_equal(path + length - size, place->name))
             return true;
     }
     return false;
@@ -99,10 +120,25 @@ static int check_secret_places(const char *path, struct wb_error *err) {
     return 0;
 }
 
-/* Its dot files are programs that its user runs. */
-static bool is_a_home(const char *path) {
+/* What follows the home folder in `path`, or NULL if it is in none. */
+static const char *after_home(const char *path) {
     const char *rest = scope_path_after("/home", path);
-    return rest && *rest && !strchr(rest + 1, '/');
+    return rest && *rest ? strchrnul(rest + 1, '/') : scope_path_after("/root", path);
+}
+
+static int check_home(const char *path, struct wb_error *err) {
+    const char *rest = after_home(path);
+    if (rest && !*rest)
+        return wb_fail(err, WB_INVALID, "it is a home folder; name a folder inside it");
+    for (size_t i = 0; rest && i < COUNT_OF(start_up_places); i++) {
+        const char *place = start_up_places[i];
+        if (scope_path_after(place, rest + 1) || scope_path_after(rest + 1, place))
+            return wb_fail(err, WB_INVALID,
+                           "through ~/%s a sandbox could run programs as that user; put it in "
+                           "`read`, or name another folder",
+                           place);
+    }
+    return 0;
 }
 
 typedef bool holding(const char *outer, const char *inner);
@@ -124,9 +160,7 @@ static int check_system_folders(const char *path, bool writable, holding *holds,
                            "folder such as /srv/NAME",
                            folder->path);
     }
-    if (writable && is_a_home(path))
-        return wb_fail(err, WB_INVALID, "it is a home folder; name a folder inside it");
-    return 0;
+    return writable ? check_home(path, err) : 0;
 }
 
 static bool holds_by_name(const char *outer, const char *inner) {
@@ -155,9 +189,7 @@ static int check_link(const char *link, const struct strings *changeable, struct
     struct stat inode;
     AUTO_FREE char *folder = xstrndup(link, (size_t)(strrchr(link, '/') - link));
     bool trusted = lstat(link, &inode) == 0 && (inode.st_uid == 0 || inode.st_uid == geteuid());
-    for (size_t i = 0; trusted && i < changeable->count; i++)
-        trusted = !scope_path_holds(changeable->items[i], folder);
-    if (trusted)
+    if (trusted && !scope_path_any_holds(changeable, folder))
         return 0;
     return wb_fail(err, WB_INVALID,
                    "%.200s is a symbolic link that a sandbox or another user can change; name the "

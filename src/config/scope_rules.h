@@ -16,7 +16,12 @@ char *scope_rules_resolve(const char *path, bool writable, const struct strings 
 /* Judges one path that has no link in it. */
 int scope_rules_apply(const char *path, bool writable, struct wb_error *err);
 
-/* Where programs keep secrets: a name, or a folder's name and one within it. Ends with NULL. */
-extern const char *const scope_rules_secret_places[];
+/* Where programs keep secrets. */
+struct secret_place {
+    const char *name; /* the last names of its path; the first starts with a dot */
+    bool in_projects; /* ordinary projects have one too, so it is no sign of a home */
+};
+/* Ends with a NULL name. */
+extern const struct secret_place scope_rules_secret_places[];
 /* Whether `path`, whose last slash is followed by `name`, ends in one of those. */
 bool scope_rules_is_secret_place(const char *path, const char *name);

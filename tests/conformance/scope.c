@@ -115,7 +115,8 @@ Conformance(scope, secrets_sockets_and_fifos_further_down_are_masked, HOSTED) {
     ON_HOST(
         "for top in data out; do mkdir -p $top/a/.ssh $top/a/.config/gcloud $top/a/b $top/keys;"
         "for f in a/.ssh/id a/.netrc a/.config/gcloud/key keys/id; do echo dummy >$top/$f; done;"
-        "echo plain >$top/a/.config/plain; mkfifo $top/a/b/fifo; ln -s ../keys $top/a/.aws;"
+        "echo dummy >$top/.npmrc; echo plain >$top/a/.config/plain; mkfifo $top/a/b/fifo; ln -s "
+        "../keys $top/a/.aws;"
         "done");
     AUTO_FD int first = listen_at("data/a/b/socket");
     AUTO_FD int second = listen_at("out/a/b/socket");

@@ -131,6 +131,21 @@ Test(gates, purging_needs_nothing_that_the_settings_name) {
     config_free(config);
 }
 
+Test(gates, a_file_with_every_gate_a_credential_of_each_kind_and_a_tenant_loads) {
+    warned(
+        format("templates: {default: {read: [], write: [], egress: {allow: []}, credentials: []}}\n"
+               "egress: {private: [], ca_file: null, parent_proxy: null}\n"
+               "credentials:\n"
+               "  github: {hosts: [api.github.com], header: Authorization,"
+               " value: \"Bearer {secret}\", secret_file: %s, env: GITHUB_TOKEN}\n"
+               "  git: {hosts: [github.com], basic_user: x-access-token}\n"
+               "tenants:\n"
+               "  acme: {token_file: %s, templates: [default], max_sessions: 50,"
+               " max_storage: 2GiB}\n",
+               file_of("github", "dummy-secret\n"), file_of("acme", "dummy-token\n")),
+        NULL);
+}
+
 Test(gates, the_example_for_a_coding_agent_loads_without_a_warning_or_a_secret) {
     AUTO_FREE char *path = source_path("deploy/coding-agent.yaml");
     struct wb_error err;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "config/scope_rules.h"
 #include "support.h"
 
 enum { READ, WRITE };
@@ -103,7 +104,7 @@ Test(scope, system_folders_and_the_sandboxes_own_are_refused) {
         "/run/docker.sock",
         "/var",
         "/usr",
-        "/root/a",
+        "/root",
         "/var/lib",
         "/var/tmp",
         "/home",
@@ -112,6 +113,7 @@ Test(scope, system_folders_and_the_sandboxes_own_are_refused) {
         "/bin",
         "/boot",
         "/var/run/crio",
+        "/var/lib/redis",
     };
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         refuses(paths[i], READ, "system folder");
@@ -136,10 +138,44 @@ Test(scope, a_place_for_secrets_is_refused_from_above_within_and_through_a_link)
         refuses(names[i], READ, "is a place for secrets");
 }
 
+Test(scope, a_project_with_its_own_npmrc_or_docker_folder_is_allowed) {
+    shell("mkdir data/.docker && touch data/.npmrc");
+    allows("data", READ);
+    refuses("data/.npmrc", READ, "is a place for secrets");
+}
+
+Test(scope, what_a_homes_place_for_secrets_links_to_is_refused) {
+    shell("mkdir -p home/dotfiles/ssh home/dotfiles/vim && ln -s dotfiles/ssh home/.ssh &&"
+          "mkdir data/sub/gh && ln -s ../data/sub home/.config");
+    refuses("home/dotfiles", READ, "contains the target of");
+    refuses("home/dotfiles/ssh", READ, "home/.ssh");
+    allows("home/dotfiles/vim", READ);
+    setenv("HOME", at("home"), true);
+    refuses("data", READ, "home/.config/gh");
+    shell("chmod 1777 home");
+    allows("home/dotfiles", READ);
+}
+
+Test(scope, a_project_in_a_home_may_be_written_but_not_what_its_user_runs) {
+    static const char *const projects[] = {
+        "/root/app", "/home/alice/app", "/home/alice/binaries", "/home/alice/.cache/pip",
+        "/opt/app",  "/srv/app"
+    };
+    struct wb_error err = { 0 };
+    for (size_t i = 0; i < COUNT_OF(projects); i++)
+        cr_expect_eq(scope_rules_apply(projects[i], WRITE, &err), 0, "%s", err.message);
+    cr_expect_eq(scope_rules_apply("/home/alice/.local/bin", READ, &err), 0, "%s", err.message);
+    refuses("/root/.bashrc", WRITE, "through ~/.bashrc");
+    refuses("/home/alice/.local", WRITE, "through ~/.local/bin");
+    refuses("/home/alice/.config/systemd/user", WRITE, "through ~/.config/systemd");
+    refuses("/root/.cache/huggingface/token", READ, "is a place for secrets");
+}
+
 Test(scope, a_sandbox_cannot_spoil_the_config_by_making_a_place_for_secrets) {
     strings_push(&template.write, xstrdup(at("out")));
-    shell("mkdir out/.ssh");
+    shell("mkdir out/.ssh out/part && ln -s part out/.aws");
     allows("out", WRITE);
+    allows("out/part", READ);
 }
 
 Test(scope, the_state_folder_is_refused_also_before_it_exists) {
