@@ -191,8 +191,11 @@ static int announce(struct daemon *daemon, struct wb_error *err) {
              "metrics_listen", daemon->metrics_server ? http_address(daemon->metrics_server) : NULL,
              "state_dir", config->state_dir, "node", daemon->state.node);
     AUTO_FREE char *prefix = client_settings(config, url);
-    (void)printf("warmbox is ready at %s. Try: %swarmbox run -- python3 -c 'print(6*7)'\n", url,
-                 prefix);
+    AUTO_FREE char *option = config_template(config, "default")
+                                 ? xstrdup("")
+                                 : xasprintf("-t %s ", config->templates->name);
+    (void)printf("warmbox is ready at %s. Try: %swarmbox run %s-- python3 -c 'print(6*7)'\n", url,
+                 prefix, option);
     (void)fflush(stdout);
     return 0;
 }
@@ -218,8 +221,7 @@ static int start(struct daemon *daemon, struct wb_error *err) {
     return announce(daemon, err);
 }
 
-/* Takes `config`. The certificate is read first and used last, so that a failure changes nothing.
- */
+/* Takes `config`. The certificate is read first and used last, so a failure changes nothing. */
 static int apply(struct daemon *daemon, struct config *config, struct wb_error *err) {
     SSL_CTX *tls;
     if (load_tls(config, &tls, err) < 0) {

@@ -89,9 +89,16 @@ int cli_tenants_set(const struct invocation *call, struct wb_error *err) {
     return tenant ? print_tenant(call, tenant) : -1;
 }
 
+/* The API deletes an unknown tenant without complaint, and a typo would leave the real one its
+ * tokens. The delete is sent even so, since it also finishes one that was cut short. */
 int cli_tenants_rm(const struct invocation *call, struct wb_error *err) {
     AUTO_FREE char *path = tenant_path(call, "");
+    json_auto_t *present = remote_once("GET", path, NULL, err);
+    if (!present && err->code != WB_NOT_FOUND)
+        return -1;
     json_auto_t *reply = remote_once("DELETE", path, NULL, err);
+    if (reply && !present)
+        return wb_fail(err, WB_NOT_FOUND, "no tenant has that id; `warmbox tenants` lists them");
     return reply ? 0 : -1;
 }
 

@@ -86,3 +86,15 @@ E2E(cli_gates, purge_needs_no_secret_file) {
     CLI("purge", "--config", warmbox->config_path);
     cr_assert_not(process_alive(session->agent));
 }
+
+/* As with deploy/coding-agent.yaml. */
+E2E(cli_gates, the_line_to_try_works_where_no_template_is_named_default) {
+    CONFIGURE(.template = NO_POOL);
+    on_host(format("sed -i 's/default:/agent:/' %s", warmbox->config_path));
+    warmbox->pid = begin_cli(format("serve --config %s", warmbox->config_path), -1);
+    await_printed("warmbox run -t agent -- ");
+    cr_assert_str_eq(on_host(format("PATH=$(dirname '%s'):$PATH; "
+                                    "eval \"$(sed -n 's/.* Try: //p' %s/out)\"",
+                                    WARMBOX_PROGRAM, warmbox->folder)),
+                     "42\n");
+}

@@ -18,6 +18,7 @@ E2E(cli_tenants, set_changes_only_what_it_is_given) {
                 "{'templates': null, 'max_sessions': 5, 'max_storage_bytes': null}");
     cr_assert_str_eq(CLI("tenants", "list", "-q"), "acme\ndefault\n");
 
+    EXPECT_REFUSAL(cli(ARGV("tenants", "rm", "acne")), "no tenant has that id");
     CLI("tenants", "rm", "acme");
     EXPECT_JSON(cli_json(CLI("tenants", "--json")), "{'tenants': [{'id': 'default'}]}");
     EXPECT_REFUSAL(cli(ARGV("tenants", "show", "acme")), "tenant");
