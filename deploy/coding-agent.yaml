@@ -5,13 +5,14 @@
 # Your backend passes the user's token with each session. The daemon sets it on requests to the
 # hosts below, and it never enters the sandbox.
 #
-#   curl "$WARMBOX_URL/v1/sessions" -H "Authorization: Bearer $WARMBOX_TOKEN" --data @- <<JSON
+#   token=$(cat /var/lib/warmbox/token)
+#   curl 127.0.0.1:7070/v1/sessions -H "Authorization: Bearer $token" --data @- <<JSON
 #   {"template": "coding-agent",
 #    "secrets": {"git": "$USER_TOKEN", "forge": "$USER_TOKEN"},
 #    "env": {"GIT_AUTHOR_NAME": "$USER_NAME", "GIT_AUTHOR_EMAIL": "$USER_EMAIL"}}
 #   JSON
 #
-# Or from a shell:
+# Or from a shell that exports USER_TOKEN:
 #
 #   id=$(warmbox create -t coding-agent --secret git=env:USER_TOKEN --secret forge=env:USER_TOKEN)
 #   warmbox exec $id -- git clone https://github.com/OWNER/REPOSITORY.git
@@ -32,7 +33,9 @@ templates:
       allow:
         - github.com
         - api.github.com
-        # Put your package mirrors here and in `env`. With these methods nothing can be published.
+        # pip and npm fail until your mirrors stand here and in `env`. For the public registries,
+        # put pypi.org, files.pythonhosted.org and registry.npmjs.org here, and remove PIP_INDEX_URL
+        # and npm_config_registry. With these methods nothing can be published.
         - {host: python-mirror.example.com, methods: [GET, HEAD]}
         - {host: node-mirror.example.com, methods: [GET, HEAD]}
     env:
