@@ -180,6 +180,30 @@ Test(store, a_list_can_be_of_one_tenant) {
     LIST("s-3 ", .tenant = "acme", .state = "ended", .limit = 9);
 }
 
+/* Ids that sort between s-1 and s-2, and have no record. */
+static void pad_index(const char *name, const char *infix, int count) {
+    AUTO_FREE char *command = xasprintf(
+        REDIS
+        "eval \"for i = 1, %d do redis.call('ZADD', 'wb:1:index:%s', 0, 's-1%s' .. i) end\" 0",
+        count, name, infix);
+    sh(command);
+}
+
+Test(store, a_tenants_cursor_never_names_the_session_of_another) {
+    WRITE("", .id = "s-1", .version = 1);
+    WRITE("", .id = "s-2", .version = 1, .tenant = "other");
+    WRITE("", .id = "s-3", .version = 1);
+    WRITE("", .id = "s-4", .version = 1);
+    pad_index("tenant:acme", "-ended-", 6000); /* so the list walks the shared index */
+    LIST("s-1 more after s-1", .tenant = "acme", .limit = 1);
+    LIST("s-3 s-4 ", .tenant = "acme", .limit = 2, .cursor = "s-1");
+
+    pad_index("live", "-others-", 5500); /* more than one call examines */
+    LIST("s-1 more after s-1", .tenant = "acme", .limit = 1);
+    LIST("s-1 s-3 more after s-3", .tenant = "acme", .limit = 9);
+    LIST("s-4 ", .tenant = "acme", .limit = 9, .cursor = "s-3");
+}
+
 static void announce(const char *tenant, const char *session, const char *type, size_t count) {
     json_auto_t *events = json_array();
     while (count-- > 0)
