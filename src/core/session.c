@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -88,14 +89,20 @@ int session_check_saved(const struct session_record *record, uint64_t now, struc
     return 0;
 }
 
+/* Their names stay, so that a fork does not fall back on the configured ones. */
+static void erase_secrets(struct session_record *record) {
+    for (char **pair = record->secrets.items; pair && *pair; pair++)
+        (*pair)[strcspn(*pair, "=") + 1] = '\0';
+    strings_done(&record->secret_names);
+}
+
 static void end(struct session_record *record, enum end_reason reason, uint64_t at) {
     const struct wb_policy *policy = &record->policy;
     bool worth_keeping = reason != END_DELETED && reason != END_START_FAILED &&
                          reason != END_ORPHANED && record->generation > 0;
     record->end_reason = reason;
     record->ended_at = at;
-    strings_done(&record->secrets);
-    strings_done(&record->secret_names);
+    erase_secrets(record);
     if (worth_keeping && policy->when != WB_SAVE_NEVER && policy->retain_ms > 0)
         record->retained_until = at + policy->retain_ms;
 }

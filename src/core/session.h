@@ -68,7 +68,7 @@ struct session_record {
     struct wb_limits requested;
     struct policy_request requested_policy;
     struct gate_request requested_gates;
-    struct strings secrets, secret_names; /* the first as "name=sealed"; both go at its end */
+    struct strings secrets, secret_names; /* the first as "name=sealed"; its end leaves "name=" */
     struct strings restarts; /* the commands that each new generation runs, in the engine's words */
 
     /* What it got. */

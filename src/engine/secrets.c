@@ -60,7 +60,7 @@ char *secrets_find(const struct session *session, const struct credential_config
 void secrets_check_seals(const struct session *session) {
     for (char **pair = session->record.secrets.items; pair && *pair; pair++) {
         AUTO_SECRET char *secret = unseal(session->engine, &session->record, *pair);
-        if (!secret)
+        if (!secret && *value_of(*pair))
             log_warn("a session's secret was sealed under another key, and is not sent", "session",
                      session->record.id, "cure", "restore seal_key_file, or PATCH its secrets");
     }

@@ -158,6 +158,8 @@ NETWORK(secrecy, secrets_and_the_list_outlast_every_sleep_crash_restart_and_fork
                 basic_for_git("dummy-of-a-fork"));
     expect_none_in_redis(session);
 
+    EXPECT(api("PATCH", session->path, "{'secrets': {'api': '" USERS_SECRET "'}}"), 200, NULL);
     EXPECT_JSON(expire(session), "{'secrets_given': []}");
-    EXPECT_SENT(fork_of(session, "{}"), "https://" GIT, NULL);
+    EXPECT_SENT(fork_of(session, "{}"), "https://" API, NULL); /* nor the configured one */
+    EXPECT_SENT(fork_of(session, "{'secrets': {}}"), "https://" API, "Bearer " SECRET);
 }
