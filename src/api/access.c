@@ -23,6 +23,12 @@ int call_authenticate(struct call *call, struct wb_error *err) {
     return tenants_take_turn(tenants, &call->caller, clock_steady_ms(), err);
 }
 
+int call_check_trust(const struct call *call, struct wb_error *err) {
+    if (tenants_still_trust(engine_tenants(call->api->engine), &call->caller))
+        return 0;
+    return wb_fail(err, WB_UNAUTHORIZED, "the token is not valid");
+}
+
 bool call_sees_tenant(const struct call *call, const char *tenant) {
     return !*call->caller.tenant || text_equal(call->caller.tenant, tenant);
 }

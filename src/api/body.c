@@ -40,6 +40,15 @@ static bool has_too_many_values(const struct buffer *json) {
     return values > MAX_VALUES;
 }
 
+/* jansson quotes the text at the flaw, which may be a secret. */
+static void explain_flaw(const struct buffer *body, json_error_t *flaw, struct wb_error *err) {
+    char *quote = strstr(flaw->text, " near '");
+    if (quote && memmem(body->data, body->size, "secrets", strlen("secrets")))
+        *quote = '\0';
+    wb_fail(err, WB_INVALID, "the body is not JSON: line %d, column %d: %s", flaw->line,
+            flaw->column, flaw->text);
+}
+
 static void parse(struct call *call) {
     AUTO_BUFFER struct buffer body = buffer_take(&call->body);
     if (text_starts(buffer_text(&body), BOM))
@@ -54,18 +63,18 @@ static void parse(struct call *call) {
                      : json_loadb(body.data, body.size,
                                   JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &flaw);
     if (!call->json)
-        wb_fail(&call->body_error, WB_INVALID, "the body is not JSON: line %d, column %d: %s",
-                flaw.line, flaw.column, flaw.text);
+        explain_flaw(&body, &flaw, &call->body_error);
     else if (!json_is_object(call->json))
         wb_fail(&call->body_error, WB_INVALID, "the body must be a JSON object");
     else if (call->key_scope)
         fingerprint(call);
 }
 
+/* A client could send a head early, and decide on the body once its token is revoked. */
 static void on_parsed(struct call *call) {
     if (!call->request)
         call_free(call);
-    else if (call->body_error.code)
+    else if (call_check_trust(call, &call->body_error) < 0 || call->body_error.code)
         call_fail(call, &call->body_error);
     else
         call->after_body(call);

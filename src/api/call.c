@@ -142,9 +142,13 @@ static struct engine_op *await(struct call *call, engine_done *done, call_step *
     return &call->op;
 }
 
+/* A viewer must not make a session cost money again. */
+static enum use without_waking(enum use use) {
+    return use == USE_TO_WATCH ? USE_TO_LOOK : use == USE_TO_READ ? USE_TO_PEEK : use;
+}
+
 void call_use_session(struct call *call, enum use use, call_step *next) {
-    /* A viewer must not make a session cost money again. */
-    call->hold.use = use == USE_TO_WATCH && call->caller.role == ROLE_VIEWER ? USE_TO_LOOK : use;
+    call->hold.use = call->caller.role == ROLE_VIEWER ? without_waking(use) : use;
     call->hold.token_id = call->caller.token_id;
     engine_use(call->api->engine, call->session_id, &call->hold, await(call, on_session, next));
 }

@@ -71,6 +71,8 @@ void call_finish_stream(struct call *call, bool whole);
 
 /* Sets `caller`, and counts the request against its tenant's rate. */
 int call_authenticate(struct call *call, struct wb_error *err);
+/* Fails if the token has been revoked since. */
+int call_check_trust(const struct call *call, struct wb_error *err);
 bool call_sees_tenant(const struct call *call, const char *tenant);
 /* The tenant that a list is limited to, by the query or by the token; NULL for none. */
 int call_read_tenant(const struct call *call, const char **tenant, struct wb_error *err);

@@ -149,6 +149,7 @@ enum use {
     USE_TO_WATCH, /* the same, but it yields to a sleep that is asked for */
     USE_TO_LOOK,  /* does neither, so there may be no sandbox */
     USE_TO_READ,  /* as work; but a hibernated or retained session is not held: see engine_read */
+    USE_TO_PEEK,  /* the same, nor is a suspended one, so it wakes none */
 };
 
 /* Set the first two and zero the rest. */
@@ -240,8 +241,10 @@ void engine_recall_result(struct engine *engine, const char *id, uint64_t comman
                           void *data);
 /* Records an event of no session. Takes `fields`. `tenant` may be NULL. */
 void engine_audit(struct engine *engine, const char *type, const char *tenant, json_t *fields);
-/* `notify` runs whenever this daemon has recorded events. NULL stops that. */
-void engine_watch_events(struct engine *engine, void (*notify)(void *data), void *data);
+/* It runs whenever this daemon has recorded events of a tenant, or of none (""). NULL stops that.
+ */
+typedef void events_notify(void *data, const char *tenant);
+void engine_watch_events(struct engine *engine, events_notify *notify, void *data);
 
 /* An array of {template, provider, template_digest, ready, starting, ...}. */
 json_t *engine_pools(const struct engine *engine);

@@ -159,7 +159,8 @@ static void perform(struct errand *errand) {
     };
     struct session *session = errand->session;
     struct wb_error why;
-    if (session->engine->leaving && engine_check_ready(session->engine, &why) < 0) {
+    if ((session->engine->leaving && engine_check_ready(session->engine, &why) < 0) ||
+        (errand->request->kind == ERRAND_ROLLBACK && seat_check_wake(session, &why) < 0)) {
         fail(errand, &why);
     } else if (errand->request->kind == ERRAND_FORGET) {
         store_discard(session->engine->redis, session->record.id, errand->target.id, on_forgotten,

@@ -1,5 +1,6 @@
 /* Events that belong to no transition are sent in batches, off every request's path. */
 #include "base/clock.h"
+#include "base/memory.h"
 #include "engine/private.h"
 #include "loop/json.h"
 #include "loop/log.h"
@@ -32,23 +33,44 @@ void engine_audit(struct engine *engine, const char *type, const char *tenant, j
     events_announce(engine, event);
 }
 
-void events_recorded(const struct engine *engine) {
+void events_recorded(const struct engine *engine, const char *tenant) {
     if (engine->notify)
-        engine->notify(engine->notify_data);
+        engine->notify(engine->notify_data, tenant);
 }
 
-static void on_announced(void *engine, const struct store_result *result) {
-    if (result->error.code)
+struct batch {
+    const struct engine *engine;
+    json_t *tenants; /* as keys */
+};
+
+static struct batch *batch_new(const struct engine *engine) {
+    struct batch *batch = NEW(struct batch);
+    *batch = (struct batch){ .engine = engine, .tenants = json_object() };
+    size_t i;
+    const json_t *event;
+    json_array_foreach(engine->announcements, i, event) {
+        const char *tenant = json_string_value(json_object_get(event, "tenant"));
+        json_object_set_new(batch->tenants, tenant ? tenant : "", json_null());
+    }
+    return batch;
+}
+
+static void on_announced(void *data, const struct store_result *result) {
+    AUTO_FREE struct batch *batch = data;
+    json_auto_t *tenants = batch->tenants;
+    if (result->error.code) {
         log_warn("events may be lost", "error", result->error.message);
-    else
-        events_recorded(engine);
+        return;
+    }
+    for (void *at = json_object_iter(tenants); at; at = json_object_iter_next(tenants, at))
+        events_recorded(batch->engine, json_object_iter_key(at));
 }
 
 void events_flush(void *data) {
     struct engine *engine = data;
     if (json_array_size(engine->announcements) == 0 || !redis_is_up(engine->redis))
         return;
-    store_announce(engine->redis, engine->announcements, on_announced, engine);
+    store_announce(engine->redis, engine->announcements, on_announced, batch_new(engine));
     json_array_clear(engine->announcements);
 }
 
@@ -58,7 +80,7 @@ void engine_events(struct engine *engine, const char *session, const char *tenan
     store_events(engine->redis, session, tenant, after, limit, done, data);
 }
 
-void engine_watch_events(struct engine *engine, void (*notify)(void *data), void *data) {
+void engine_watch_events(struct engine *engine, events_notify *notify, void *data) {
     engine->notify = notify;
     engine->notify_data = data;
 }

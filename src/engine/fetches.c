@@ -17,6 +17,10 @@ int hold_fetch(const struct hold *hold, const struct fetch_request *request, str
         return engine_check_ready(session->engine, err);
     if (session_check_live(session, err) < 0)
         return -1;
+    /* It needs no seat, but must not keep the credentials of a template that it cannot wake in. */
+    if (session->record.state == STATE_HIBERNATED &&
+        seat_check(session->engine, &session->record, true, err) < 0)
+        return -1;
     op->session = session;
     op->fetch = gate_fetch(gates_of_session(session), request, finish, op, err);
     if (!op->fetch)

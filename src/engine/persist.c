@@ -48,7 +48,7 @@ static void confirmed(const struct write *write, const struct store_result *resu
     session->unrecorded = false;
     session->recorded_generation = write->generation;
     TEXT_COPY(session->witness, session->engine->incarnation);
-    events_recorded(session->engine);
+    events_recorded(session->engine, session->record.tenant);
     if (result->head && write->state != STATE_ENDED)
         learn_head(write, result);
     if (write->state == STATE_ENDED) {

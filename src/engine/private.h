@@ -159,7 +159,7 @@ struct engine {
     struct returned_key *returned_keys;
     json_t *announcements; /* not yet sent */
     struct timer *announcer;
-    void (*notify)(void *data);
+    events_notify *notify;
     void *notify_data;
 };
 
@@ -391,6 +391,8 @@ void scope_withdraw(struct session *session);
 /* Whether its tenant lets it have a sandbox. */
 int seat_check(const struct engine *engine, const struct session_record *record, bool seated,
                struct wb_error *err);
+/* Succeeds unless the session is hibernated, and seat_check refuses it. */
+int seat_check_wake(const struct session *session, struct wb_error *err);
 void seat_take(struct session *session);
 void seat_leave(struct session *session);
 
@@ -421,4 +423,4 @@ json_t *event_new(const char *type, const struct session_record *record, json_t 
 /* Takes `event`, and sends it shortly, with others. */
 void events_announce(struct engine *engine, json_t *event);
 void events_flush(void *data); /* of the engine */
-void events_recorded(const struct engine *engine);
+void events_recorded(const struct engine *engine, const char *tenant);

@@ -38,6 +38,12 @@ int seat_check(const struct engine *engine, const struct session_record *record,
     return 0;
 }
 
+int seat_check_wake(const struct session *session, struct wb_error *err) {
+    return session->record.state == STATE_HIBERNATED
+               ? seat_check(session->engine, &session->record, false, err)
+               : 0;
+}
+
 void seat_take(struct session *session) {
     if (session->seated)
         return;

@@ -31,8 +31,7 @@ void hold_release(struct hold *hold) {
 static void wait_for_sandbox(struct session *session, struct engine_op *op) {
     if (session->engine->leaving) {
         (void)engine_check_ready(session->engine, &op->error);
-    } else if (session->record.state == STATE_HIBERNATED &&
-               seat_check(session->engine, &session->record, false, &op->error) < 0) {
+    } else if (seat_check_wake(session, &op->error) < 0) {
         /* it sleeps on */
     } else if (session->life.waiting >= MAX_WAITING) {
         wb_fail(&op->error, WB_THROTTLED, "%d calls already wait for the session", MAX_WAITING);
@@ -83,12 +82,24 @@ void use_turn_away(struct session *session, const struct wb_error *why) {
         op_fail(op, why);
 }
 
+static bool reads_checkpoint(const struct hold *hold, enum session_state state) {
+    if (state == STATE_SUSPENDED)
+        return hold->use == USE_TO_PEEK;
+    return (state == STATE_HIBERNATED || state == STATE_ENDED) &&
+           (hold->use == USE_TO_READ || hold->use == USE_TO_PEEK);
+}
+
+static int check_checkpoint(const struct session_record *record, struct wb_error *err) {
+    if (record->state == STATE_SUSPENDED && record->save_error)
+        return wb_fail(err, WB_CONFLICT, "the session is suspended, and its files are not saved");
+    return record->state == STATE_HIBERNATED ? 0
+                                             : session_check_saved(record, clock_unix_ms(), err);
+}
+
 void use_begin(struct session *session, struct hold *hold, struct engine_op *op) {
     const struct session_record *record = &session->record;
-    bool asleep = record->state == STATE_HIBERNATED;
-    if (hold->use == USE_TO_READ && (asleep || record->state == STATE_ENDED)) {
-        if (!asleep)
-            (void)session_check_saved(record, clock_unix_ms(), &op->error);
+    if (reads_checkpoint(hold, record->state)) {
+        (void)check_checkpoint(record, &op->error);
         op_finish(op, record);
         return;
     }
@@ -121,7 +132,7 @@ void engine_use(struct engine *engine, const char *id, struct hold *hold, struct
         use_begin(session, hold, op);
     else
         store_get(engine->redis, id, false,
-                  hold->use == USE_TO_READ ? on_retained_got : explain_absence, op);
+                  reads_checkpoint(hold, STATE_ENDED) ? on_retained_got : explain_absence, op);
 }
 
 struct link *hold_link(const struct hold *hold, struct wb_error *err) {

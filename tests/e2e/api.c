@@ -1,3 +1,5 @@
+#include <sys/socket.h>
+
 #include "harness.h"
 
 static void release_call(void *call) {
@@ -39,6 +41,15 @@ int raw_send(const char *text) {
     int fd = net_connect(warmbox->port);
     cr_assert_eq(fd_write_all(fd, text, strlen(text)), 0);
     return fd;
+}
+
+const char *last_words(int fd) {
+    AUTO_FD int connection = fd;
+    struct buffer *reply = kept_buffer();
+    for (ssize_t size; (size = recv(connection, buffer_reserve(reply, 4096), 4096, 0)) > 0;)
+        buffer_commit(reply, (size_t)size);
+    buffer_commit(reply, 0);
+    return buffer_text(reply);
 }
 
 const char *raw_head(const char *method, const char *path, size_t length, const char *headers) {

@@ -14,16 +14,6 @@ static void expect_all_invalid(const char *method, const char *path, const struc
                      "invalid", cases[i].words);
 }
 
-/* All that the daemon says before it hangs up. */
-static const char *last_words(int fd) {
-    AUTO_FD int connection = fd;
-    struct buffer *reply = kept_buffer();
-    for (ssize_t size; (size = recv(connection, buffer_reserve(reply, 4096), 4096, 0)) > 0;)
-        buffer_commit(reply, (size_t)size);
-    buffer_commit(reply, 0);
-    return buffer_text(reply);
-}
-
 static void expect_raw_error(const char *request, int status, const char *code) {
     const char *reply = last_words(raw_send(request));
     cr_assert(text_starts(reply, format("HTTP/1.1 %d ", status)) && strstr(reply, code),

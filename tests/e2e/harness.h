@@ -107,6 +107,8 @@ const json_t *get(const char *path);
 const json_t *await_event(const char *pattern);
 /* A connection to the daemon, on which `text` has been sent. */
 int raw_send(const char *text);
+/* All that the daemon says before it hangs up. */
+const char *last_words(int fd);
 /* The head of a request that has the token and promises this much body. */
 const char *raw_head(const char *method, const char *path, size_t length, const char *headers);
 

@@ -3,7 +3,7 @@
 
 #define EXPECT_NO_SEAT(call) EXPECT_ERROR(call, 429, "quota_exceeded", "max_sessions")
 
-E2E(quotas, a_tenant_uses_only_its_templates_also_to_fork_or_wake) {
+E2E(quotas, a_tenant_uses_only_its_templates_also_to_fork_wake_or_fetch) {
     SERVE(.templates = "large: {" NO_POOL "}");
     const char *token = new_member("acme", "{'templates': ['default']}");
     EXPECT_ERROR(api_as(token, "POST", "/v1/sessions", "{'template': 'large'}"), 403, "forbidden",
@@ -15,6 +15,8 @@ E2E(quotas, a_tenant_uses_only_its_templates_also_to_fork_or_wake) {
     expect_working(session);
     hibernate(session);
     EXPECT(api_as(token, "POST", under(session, "resume"), "{}"), 403, NULL);
+    EXPECT_ERROR(api_as(token, "POST", under(session, "fetch"), "{'url': 'https://api.test'}"), 403,
+                 "forbidden", "may not use the template");
     EXPECT_STATE(session, "hibernated");
 }
 
@@ -44,6 +46,7 @@ E2E(quotas, a_hibernated_session_gives_up_its_seat_and_needs_one_to_wake) {
     SERVE();
     put_tenant("acme", "{'max_sessions': 1}");
     const struct session *first = create_for("acme");
+    make_checkpoint(first, "empty");
     run_saved(first, "echo kept >file");
     suspend(first);
     EXPECT_NO_SEAT(api("POST", "/v1/sessions", "{'tenant': 'acme'}"));
@@ -52,6 +55,7 @@ E2E(quotas, a_hibernated_session_gives_up_its_seat_and_needs_one_to_wake) {
     const struct session *second = create_for("acme");
     EXPECT_NO_SEAT(act(first, "resume", ""));
     EXPECT_NO_SEAT(exec(first, "true", ""));
+    EXPECT_NO_SEAT(act(first, "rollback", "{'checkpoint': 'empty'}"));
     cr_assert_str_eq(file_text(first, "file"), "kept\n");
 
     destroy(second);

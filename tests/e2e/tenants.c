@@ -135,6 +135,32 @@ E2E(tenants, pages_and_streams_of_events_hold_only_the_tenants_own) {
     }
 }
 
+/* Only a follower of a session makes this call, once each time that it asks. */
+static uint64_t reads_by_followers(void) {
+    const char *label = "cmdstat_lindex:calls=";
+    const char *line = strstr(embedded_redis(ARGV("INFO", "commandstats")), label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+E2E(tenants, one_tenants_events_do_not_make_anothers_streams_ask_redis) {
+    enum { EVENTS = 8 };
+    SERVE(.template = NO_POOL);
+    const char *quiet = new_member("quiet", "{}");
+    const char *path = format("/v1/events?session=%s", create_for("quiet")->id);
+    struct call *idle = BEGIN_AS(quiet, .path = path, .headers = { ACCEPT_EVENTS });
+    struct call *busy =
+        BEGIN_AS(new_member("acme", "{}"), .path = "/v1/events", .headers = { ACCEPT_EVENTS });
+    WAIT_UNTIL(json_array_size(idle->events) == 2 && json_array_size(busy->events) == 2);
+
+    uint64_t began_ms = clock_steady_ms(), before = reads_by_followers();
+    for (size_t i = 1; i <= EVENTS; i++) {
+        put_tenant("acme", "{}");
+        WAIT_UNTIL(json_array_size(busy->events) == 2 + i);
+    }
+    uint64_t reads = reads_by_followers() - before, took_ms = clock_steady_ms() - began_ms;
+    cr_assert_leq(reads, 3 + took_ms / SECOND_MS, "it only polls, once a second");
+}
+
 static const char *create_with_key(const char *token) {
     struct call *call = BEGIN_AS(token, .method = "POST", .path = "/v1/sessions", .body = "{}",
                                  .headers = { "Idempotency-Key: same" });

@@ -74,6 +74,30 @@ E2E(tokens, a_viewer_reads_and_changes_nothing) {
     cr_assert_eq(count_at(get_as(viewers[1], "/v1/tenants"), "tenants"), 2);
 }
 
+E2E(tokens, a_viewer_wakes_no_session) {
+    SERVE();
+    const char *viewer = text_at(issue_token("default", "viewer"), "token");
+    const struct session *session = create("{}");
+    const char *command = text_at(exec(session, "sleep 600", "'background': true")->json, "id");
+    run(session, "echo text >file");
+    suspend(session);
+    struct call *watcher = BEGIN_AS(viewer, .path = under(session, format("execs/%s", command)),
+                                    .headers = { ACCEPT_EVENTS });
+    const json_t *operations = operations_under("/v1/sessions", session->id), *operation;
+    size_t at;
+    json_array_foreach(operations, at, operation)
+        operate_as(viewer, operation);
+    const struct call *read = api_as(viewer, "GET", under(session, "files?path=file"), NULL);
+    cr_assert_str_eq(buffer_text(&read->body), "text\n");
+    EXPECT_STATE(session, "suspended");
+    call_cut(watcher);
+
+    const struct session *unsaved = create("{'checkpoint': {'when': 'never'}}");
+    suspend(unsaved);
+    EXPECT_ERROR(api_as(viewer, "GET", under(unsaved, "dir"), NULL), 409, "conflict", "not saved");
+    EXPECT_STATE(unsaved, "suspended");
+}
+
 E2E(tokens, only_the_admin_manages_tenants_and_tokens_and_sees_a_pid) {
     SERVE();
     const char *tokens[] = { new_member("acme", "{}"),
@@ -119,6 +143,30 @@ E2E(tokens, a_revocation_holds_at_once_ends_streams_and_outlasts_a_restart) {
     expect_valid(text_at(overseer, "token"));
     EXPECT(api("DELETE", format("/v1/tokens/%s", text_at(overseer, "id")), NULL), 204, NULL);
     expect_invalid(text_at(overseer, "token"));
+}
+
+E2E(tokens, a_body_that_arrives_after_the_revocation_is_refused) {
+    SERVE(.template = NO_POOL);
+    const json_t *issued = issue_token("default", "member");
+    int client = raw_send(format("POST /v1/sessions HTTP/1.1\r\nHost: test\r\n"
+                                 "Authorization: Bearer %s\r\nContent-Length: 2\r\n"
+                                 "Expect: 100-continue\r\nConnection: close\r\n\r\n",
+                                 text_at(issued, "token")));
+    char interim[64] = "";
+    cr_assert_gt(read(client, interim, sizeof interim - 1), 0);
+    EXPECT_TEXT(interim, " 100 ");
+
+    EXPECT(api("DELETE", token_path(issued), NULL), 204, NULL);
+    cr_assert_eq(write(client, "{}", 2), 2);
+    EXPECT_TEXT(last_words(client), "HTTP/1.1 401 ");
+    EXPECT_JSON(get("/v1/sessions"), "{'sessions': []}");
+}
+
+E2E(tokens, a_flaw_in_a_body_with_secrets_is_placed_and_not_quoted) {
+    SERVE(.template = NO_POOL);
+    const struct call *call = api("POST", "/v1/sessions", "{'secrets': {'git': 'dummy\\q'}}");
+    EXPECT_ERROR(call, 400, "invalid", "column 28: invalid escape");
+    cr_assert_null(strstr(buffer_text(&call->body), "dummy"));
 }
 
 E2E(tokens, while_redis_is_down_tokens_work_and_none_changes) {

@@ -64,13 +64,13 @@ static void write_events(struct follower *follower, const json_t *events) {
 static void on_read(void *data, const struct store_result *page) {
     struct follower *follower = data;
     struct call *call = follower->call;
+    struct wb_error why;
     follower->reading = false;
     if (!call->request) {
         call_free(call);
     } else if (page->error.code && !follower->wrote_at_ms) {
         call_fail(call, &page->error);
-    } else if (follower->wrote_at_ms &&
-               !tenants_still_trust(engine_tenants(call->api->engine), &call->caller)) {
+    } else if (follower->wrote_at_ms && call_check_trust(call, &why) < 0) {
         call_finish_stream(call, true);
     } else if (!follower->timer) {
         call_reply(call, 200, json_pack("{sO}", "events", page->events));
@@ -93,10 +93,12 @@ static void read_more(void *data) {
                   follower->cursor, follower->page_size, on_read, follower);
 }
 
-void v1_events_recorded(void *data) {
+void v1_events_recorded(void *data, const char *tenant) {
     const struct api *api = data;
     struct follower *follower;
     DL_FOREACH(api->followers, follower) {
+        if (*follower->tenant && !text_equal(follower->tenant, tenant))
+            continue;
         if (!follower->stale)
             timer_set(follower->timer, GATHER_MS);
         follower->stale = true;

@@ -13,4 +13,4 @@ call_step v1_put_file, v1_get_file, v1_delete_file, v1_list_folder, v1_get_archi
 call_step v1_fetch;
 call_step v1_events, v1_pools, v1_metrics, v1_health, v1_readiness, v1_openapi;
 
-void v1_events_recorded(void *data); /* of the api */
+events_notify v1_events_recorded; /* its data is the api */
