@@ -34,8 +34,8 @@ templates:
         - github.com
         - api.github.com
         # pip and npm fail until your mirrors stand here and in `env`. For the public registries,
-        # put pypi.org, files.pythonhosted.org and registry.npmjs.org here, and remove PIP_INDEX_URL
-        # and npm_config_registry. With these methods nothing can be published.
+        # remove PIP_INDEX_URL and npm_config_registry, and put here the hosts that a denial then
+        # names. With these methods nothing can be published.
         - {host: python-mirror.example.com, methods: [GET, HEAD]}
         - {host: node-mirror.example.com, methods: [GET, HEAD]}
     env:
