@@ -39,6 +39,7 @@ struct dialer {
 
 struct dial {
     struct dialer *dialer;
+    uint64_t asker;
     struct place place;
     struct parent parent; /* as it was at the start */
     void (*done)(void *data, const struct dial_result *result);
@@ -250,8 +251,8 @@ static void resolve(struct dial *dial, const char *host,
     bool is_place = resolved == on_place_resolved;
     timer_set(dial->deadline, is_place && is_set(&dial->parent) ? BRIEF_LOOKUP_MS : LOOKUP_MS);
     dial->resolved = resolved;
-    dial->lookup = lookup_begin(dial->dialer->resolver, host, is_place && strchr(host, '.'),
-                                on_looked_up, dial);
+    dial->lookup = lookup_begin(dial->dialer->resolver, dial->asker, host,
+                                is_place && strchr(host, '.'), on_looked_up, dial);
 }
 
 static void resolve_parent(struct dial *dial) {
@@ -284,11 +285,12 @@ static void on_deadline(void *data) {
     on_looked_up(dial, &late);
 }
 
-struct dial *dial_begin(struct dialer *dialer, const struct place *place,
+struct dial *dial_begin(struct dialer *dialer, uint64_t asker, const struct place *place,
                         void (*done)(void *data, const struct dial_result *result), void *data) {
     struct dial *dial = NEW(struct dial);
     *dial =
         (struct dial){ .dialer = dialer,
+                       .asker = asker,
                        .place = *place,
                        .parent.place = dialer->parent.place,
                        .parent.login = dialer->parent.login ? xstrdup(dialer->parent.login) : NULL,

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "loop/worker.h"
 
-#define MAX_THREADS 64
+#define MAX_THREADS 128
 
 /* One call of the resolver. While it runs, all who want that name share it, so that a name whose
  * servers are down costs one thread. */
@@ -17,6 +17,7 @@ struct query {
     struct resolver *resolver;
     char *host;
     bool absolute;
+    uint64_t asker;              /* who started it */
     struct lookup_result result; /* the thread's, until it is done */
     struct worker *worker;
     struct lookup *lookups;
@@ -28,6 +29,7 @@ struct lookup {
     struct query *query; /* NULL while it waits for a thread */
     char *host;
     bool absolute;
+    uint64_t asker;
     void (*done)(void *data, const struct lookup_result *result);
     void *data;
     struct lookup *prev, *next;
@@ -112,6 +114,7 @@ static struct query *start_query(struct resolver *resolver, const struct lookup 
     *query = (struct query){ .resolver = resolver,
                              .host = xstrdup(lookup->host),
                              .absolute = lookup->absolute,
+                             .asker = lookup->asker,
                              .worker = worker_new(resolver->loop, &job, query) };
     DL_APPEND(resolver->queries, query);
     resolver->query_count++;
@@ -119,14 +122,16 @@ static struct query *start_query(struct resolver *resolver, const struct lookup 
     return query;
 }
 
-/* NULL if no thread is free. */
+/* NULL if no thread is free for its asker. */
 static struct query *query_for(struct resolver *resolver, const struct lookup *lookup) {
     struct query *query;
+    size_t held = 0;
     DL_FOREACH(resolver->queries, query) {
         if (query->absolute == lookup->absolute && text_equal(query->host, lookup->host))
             return query;
+        held += query->asker == lookup->asker;
     }
-    return resolver->query_count < MAX_THREADS ? start_query(resolver, lookup) : NULL;
+    return held < MAX_THREADS - resolver->query_count ? start_query(resolver, lookup) : NULL;
 }
 
 static struct lookup **list_of(const struct lookup *lookup) {
@@ -134,10 +139,11 @@ static struct lookup **list_of(const struct lookup *lookup) {
 }
 
 static void admit_waiting(struct resolver *resolver) {
-    for (struct lookup *lookup; (lookup = resolver->waiting);) {
+    struct lookup *lookup, *next;
+    DL_FOREACH_SAFE(resolver->waiting, lookup, next) {
         lookup->query = query_for(resolver, lookup);
         if (!lookup->query)
-            return;
+            continue;
         DL_DELETE(resolver->waiting, lookup);
         DL_APPEND(lookup->query->lookups, lookup);
     }
@@ -155,13 +161,15 @@ static void on_query_done(void *data, const struct wb_error *outcome) {
     }
 }
 
-struct lookup *lookup_begin(struct resolver *resolver, const char *host, bool absolute,
+struct lookup *lookup_begin(struct resolver *resolver, uint64_t asker, const char *host,
+                            bool absolute,
                             void (*done)(void *data, const struct lookup_result *result),
                             void *data) {
     struct lookup *lookup = NEW(struct lookup);
     *lookup = (struct lookup){ .resolver = resolver,
                                .host = xstrdup(host),
                                .absolute = absolute,
+                               .asker = asker,
                                .done = done,
                                .data = data };
     lookup->query = query_for(resolver, lookup);

@@ -1,5 +1,7 @@
 /* dial_lookup.h: names into addresses. A resolver can block for long, so each name gets a thread of
- * its own, up to a limit, and none of the pool that saves and providers need. */
+ * its own, up to a limit, and none of the pool that saves and providers need. An asker gets
+ * another thread only while it holds fewer than are free, so its dead names leave some for others.
+ */
 #pragma once
 
 #include <uv.h>
@@ -21,7 +23,8 @@ void resolver_free(struct resolver *resolver);
 
 /* `host` may be an address. With `absolute`, no search domain is tried. `done` runs once, never
  * inside the call, unless it is cancelled. The deadline is the caller's to keep. */
-struct lookup *lookup_begin(struct resolver *resolver, const char *host, bool absolute,
+struct lookup *lookup_begin(struct resolver *resolver, uint64_t asker, const char *host,
+                            bool absolute,
                             void (*done)(void *data, const struct lookup_result *result),
                             void *data);
 /* Whether it still waits for a thread. */

@@ -7,7 +7,9 @@
 
 struct gate *gate_new(struct egress *egress, const struct gate_keeper *keeper, void *data) {
     struct gate *gate = NEW(struct gate);
-    *gate = (struct gate){ .egress = egress, .keeper = keeper, .data = data };
+    *gate = (struct gate){
+        .egress = egress, .number = egress->gates_made++, .keeper = keeper, .data = data
+    };
     return gate;
 }
 

@@ -25,10 +25,12 @@ struct egress {
     struct authority *authority;
     struct buffer roots, extra_roots;
     size_t passage_count, fetch_bytes;
+    uint64_t gates_made;
 };
 
 struct gate {
     struct egress *egress;
+    uint64_t number; /* which no other gate gets: its lookups may outlast it */
     const struct gate_keeper *keeper;
     void *data;
     struct passage *passages;

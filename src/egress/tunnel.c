@@ -291,7 +291,8 @@ static void on_timer(void *data) {
         refuse(tunnel, &why);
     } else {
         tunnel->stage = DIALING;
-        tunnel->dial = dial_begin(gate->egress->dialer, &tunnel->server.place, on_dialed, tunnel);
+        tunnel->dial = dial_begin(gate->egress->dialer, gate->number, &tunnel->server.place,
+                                  on_dialed, tunnel);
     }
 }
 

@@ -78,7 +78,8 @@ struct upstream *upstream_open(struct gate *gate, const struct route *route,
     if (made->stream)
         adopt(upstream, made->stream, &made->address);
     else
-        upstream->dial = dial_begin(gate->egress->dialer, &route->place, on_dialed, upstream);
+        upstream->dial =
+            dial_begin(gate->egress->dialer, gate->number, &route->place, on_dialed, upstream);
     return upstream;
 }
 

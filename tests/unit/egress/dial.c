@@ -23,6 +23,7 @@ static struct config config;
 static struct dialer *dialer;
 static struct dial_result last;
 static unsigned finished;
+static uint64_t asker;
 static struct buffer received;
 static struct wb_error broken;
 
@@ -93,7 +94,7 @@ static struct place place_from(const char *text) {
 static struct dial *start(const char *text) {
     struct place place = place_from(text);
     finished = 0;
-    return dial_begin(dialer, &place, on_dialed, NULL);
+    return dial_begin(dialer, asker, &place, on_dialed, NULL);
 }
 
 static void expect_outcome(enum wb_code code, const char *words) {
@@ -252,6 +253,15 @@ static void deny_all_until(int server, unsigned count, struct buffer *names) {
     }
 }
 
+static void deny_the_rest(int server) {
+    struct question question;
+    while (uv_run(&loop, UV_RUN_NOWAIT))
+        if (take_question(server, &question))
+            deny(server, &question);
+        else
+            usleep(200);
+}
+
 Test(dial, only_a_name_without_a_dot_gets_a_search_domain) {
     AUTO_FD int server = bound_to("127.0.0.1", 53, SOCK_DGRAM);
     AUTO_BUFFER struct buffer names = { 0 };
@@ -283,6 +293,27 @@ Test(dial, a_dead_name_holds_up_neither_other_names_nor_the_thread_pool) {
     dial_cancel(dials[0]);
     AUTO_BUFFER struct buffer names = { 0 };
     deny_all_until(server, COUNT_OF(dials), &names);
+}
+
+Test(dial, one_askers_dead_names_leave_threads_for_another) {
+    AUTO_FD int server = bound_to("127.0.0.1", 53, SOCK_DGRAM);
+    scratch_write("resolv.conf", "nameserver 127.0.0.1\noptions timeout:30\n");
+    struct dial *dials[200];
+    for (size_t i = 0; i < COUNT_OF(dials); i++) {
+        AUTO_FREE char *name = xasprintf("dead%zu.example", i);
+        dials[i] = start(name);
+    }
+    asker++;
+    for (int i = 0; i < 100; i++) { /* more than its share, so some wait behind the dead ones */
+        AUTO_FREE char *name = xasprintf("100.128.1.%d", i);
+        start(name);
+    }
+    TURN_UNTIL(finished >= 100);
+    cr_assert_eq(finished, 100);
+    expect_outcome(WB_UPSTREAM, "refused");
+    for (size_t i = 0; i < COUNT_OF(dials); i++)
+        dial_cancel(dials[i]);
+    deny_the_rest(server);
 }
 
 Test(dial, names_past_the_limit_wait_their_turn_and_can_be_cancelled) {
@@ -382,10 +413,7 @@ Test(dial, a_parent_never_hears_of_a_name_that_was_not_tried) {
     expect_dial("localhost", WB_UPSTREAM, "too many other names");
     cr_expect_lt(accept(parent, NULL, NULL), 0);
 
-    struct question question;
-    while (uv_run(&loop, UV_RUN_NOWAIT))
-        if (take_question(server, &question))
-            deny(server, &question);
+    deny_the_rest(server);
 }
 
 Test(dial, a_parents_failure_is_explained_without_its_password) {
