@@ -169,13 +169,24 @@ static void refuse(struct dial *dial, enum passage passage) {
     finish(dial);
 }
 
+/* A reload may have come since the address was judged, and a review finds no address in a dial. */
+static void succeed(struct dial *dial) {
+    const struct address *address = &dial->result.address;
+    if (dialer_still_allows(dial->dialer, address, dial->place.port))
+        finish(dial);
+    else if (address_equal(address, &(struct address){ 0 }))
+        give_up(dial, "that setting has been removed");
+    else
+        refuse(dial, fence_judge(&dial->dialer->fence, address, dial->place.port));
+}
+
 static void on_answered(void *data, const struct wb_error *outcome) {
     struct dial *dial = data;
     dial->plea = NULL;
     if (outcome->code)
         give_up(dial, outcome->message);
     else
-        finish(dial);
+        succeed(dial);
 }
 
 static void on_raced(void *data, const struct race_result *result) {
@@ -191,7 +202,7 @@ static void on_raced(void *data, const struct race_result *result) {
             plea_begin(dialer->loop, dial->socket, &dial->parent, &dial->place, on_answered, dial);
     } else {
         dial->result.address = result->address;
-        finish(dial);
+        succeed(dial);
     }
 }
 

@@ -395,6 +395,18 @@ Test(dial, a_name_that_only_the_parent_knows_is_left_to_it) {
     cr_expect_not(dialer_still_allows(dialer, &last.address, 443));
 }
 
+Test(dial, a_reload_holds_for_a_dial_that_is_under_way) {
+    allow_private(OWN_ADDRESS);
+    AUTO_FD int parent = start_parent();
+    answer(parent, OWN_ADDRESS, "HTTP/1.1 200 OK\r\n\r\n");
+    dialer_configure(dialer, &(struct config){ .egress.parent_proxy = config.egress.parent_proxy });
+    expect_outcome(WB_FORBIDDEN, "egress.private");
+
+    answer(parent, "none.example.com", "HTTP/1.1 200 OK\r\n\r\n");
+    dialer_configure(dialer, &(struct config){ 0 });
+    expect_outcome(WB_UPSTREAM, "egress.parent_proxy: that setting has been removed");
+}
+
 Test(dial, a_parent_never_hears_of_a_place_that_is_not_public) {
     AUTO_FD int parent = start_parent();
     internet_name(internet, "127.0.0.1", "api.example.com");
