@@ -28,10 +28,15 @@ struct fetch {
     size_t charged; /* of the daemon's bytes for fetches */
 };
 
-static int charge(struct egress *egress, size_t size, struct wb_error *err) {
-    if (size > egress->limits.fetch_bytes - egress->fetch_bytes)
-        return wb_fail(err, WB_THROTTLED, "the fetches in flight hold %s, which is their limit",
+/* A gate may hold no more than it leaves free, so that its stalled fetches fail nobody else's. */
+static int charge(struct gate *gate, size_t size, struct wb_error *err) {
+    struct egress *egress = gate->egress;
+    size_t room = egress->limits.fetch_bytes - egress->fetch_bytes;
+    if (size > 0 && (size > room || gate->fetch_bytes + size > room - size))
+        return wb_fail(err, WB_THROTTLED,
+                       "the session's fetches in flight would hold more than their share of %s",
                        unit_format(WB_UNIT_BYTES, egress->limits.fetch_bytes).text);
+    gate->fetch_bytes += size;
     egress->fetch_bytes += size;
     return 0;
 }
@@ -68,8 +73,7 @@ static bool on_write(struct stream *stream, const void *bytes, size_t size) {
         return true;
     size_t had = fetch->reply.body.size;
     buffer_append(&fetch->unread, bytes, size);
-    if (read_reply(fetch, err) < 0 ||
-        charge(fetch->gate->egress, fetch->reply.body.size - had, err) < 0)
+    if (read_reply(fetch, err) < 0 || charge(fetch->gate, fetch->reply.body.size - had, err) < 0)
         finish_soon(fetch);
     else
         fetch->charged += fetch->reply.body.size - had;
@@ -99,6 +103,7 @@ void fetch_cancel(struct fetch *fetch) {
     if (fetch->relay)
         fetch->relay->kind->cut(fetch->relay, &(struct wb_error){ .code = WB_ENDED });
     fetch->gate->fetch_count--;
+    fetch->gate->fetch_bytes -= fetch->charged;
     fetch->gate->egress->fetch_bytes -= fetch->charged;
     timer_free(fetch->turn);
     timer_free(fetch->deadline);
@@ -167,7 +172,7 @@ static int admit(struct gate *gate, const struct fetch_request *request, struct 
                        egress->limits.gate_fetches);
     if (egress_check_room(egress, err) < 0)
         return -1;
-    return charge(egress, request->body_size, err);
+    return charge(gate, request->body_size, err);
 }
 
 struct fetch *gate_fetch(struct gate *gate, const struct fetch_request *request,

@@ -34,7 +34,7 @@ struct gate {
     const struct gate_keeper *keeper;
     void *data;
     struct passage *passages;
-    size_t fetch_count;
+    size_t fetch_count, fetch_bytes;
 };
 
 struct passage {

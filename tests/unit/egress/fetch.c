@@ -151,12 +151,29 @@ Test(fetch, bodies_are_bounded_each_and_together) {
               "HTTP/1.1 200 OK\r\nContent-Length: 33554433\r\n\r\n");
     expect_end(WB_TOO_LARGE, true);
 
-    scene.egress->limits.fetch_bytes = 6;
+    scene.egress->limits.fetch_bytes = 12;
     struct fetch_request four = { .method = "PUT", .body = "four", .body_size = 4 };
     struct party *server = begin_plain(four);
     expect_refused(four, WB_THROTTLED);
     party_say(server, "HTTP/1.1 200 OK\r\n\r\nmore");
     expect_end(WB_THROTTLED, true);
+}
+
+Test(fetch, a_gate_that_holds_its_share_of_the_bytes_leaves_some_for_another) {
+    scene.egress->limits.fetch_bytes = 16;
+    struct fetch_request four = { .method = "PUT", .body = "four", .body_size = 4 };
+    struct fetch *first = begin(four), *second = begin(four);
+    expect_refused(four, WB_THROTTLED);
+
+    struct gate *greedy = scene.gate;
+    scene.gate = gate_new(scene.egress, greedy->keeper, NULL);
+    fetch_cancel(begin(four));
+    gate_free(scene.gate);
+
+    scene.gate = greedy;
+    fetch_cancel(first);
+    fetch_cancel(begin(four));
+    fetch_cancel(second);
 }
 
 Test(fetch, a_gate_has_a_bounded_number_in_flight_and_a_cancel_makes_room) {
