@@ -17,6 +17,7 @@ static const struct egress_limits limits = {
     .gate_fetches = 64,
     .fetch_bytes = 256 * MIB,
     .patience_ms = 30 * SECOND_MS,
+    .idle_ms = 5 * MINUTE_MS,
 };
 
 /* A host without roots can still serve sandboxes that need none. */

@@ -15,6 +15,7 @@ struct egress_limits {
     size_t gate_fetches;  /* in flight through one gate */
     size_t fetch_bytes;   /* of bodies that all fetches hold */
     uint64_t patience_ms; /* for a head, a hello, or a refused client to go */
+    uint64_t idle_ms;     /* between requests, or of a client's silence after its server's end */
 };
 
 struct egress {

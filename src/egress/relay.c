@@ -94,6 +94,7 @@ void relay_finish(struct relay *relay) {
     exchange_init(exchange);
     buffer_done(&relay->from_server);
     relay->stage = RELAY_READING;
+    timer_set(relay->timer, relay->passage.gate->egress->limits.idle_ms);
 }
 
 /* The client sends no more, and all that it has sent is dealt with. */

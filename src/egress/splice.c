@@ -1,6 +1,7 @@
 /* splice.c: copies bytes both ways, unread. */
 #include "base/memory.h"
 #include "egress/private.h"
+#include "loop/timer.h"
 
 struct side {
     struct splice *splice;
@@ -15,19 +16,40 @@ struct splice {
     struct place place;
     struct address address;
     bool tls;
+    struct timer *idle; /* NULL until the server has ended */
 };
 
 static void splice_close(struct splice *splice, bool cut) {
     stream_close(splice->client.stream, cut);
     stream_close(splice->server.stream, cut);
+    timer_free(splice->idle);
     passage_leave(&splice->passage);
     free(splice);
+}
+
+/* The client still gets all that the server sent, but the server is not told that it has ended. */
+static void on_idle(void *data) {
+    struct splice *splice = data;
+    stream_close(splice->client.stream, false);
+    splice->client.stream = NULL;
+    splice_close(splice, true);
+}
+
+/* Pools keep sockets that the server has closed, and each would take a tunnel for good. */
+static void watch_idleness(struct splice *splice) {
+    const struct egress *egress = splice->passage.gate->egress;
+    if (!splice->server.ended)
+        return;
+    if (!splice->idle)
+        splice->idle = timer_new(egress->loop, on_idle, splice);
+    timer_set(splice->idle, egress->limits.idle_ms);
 }
 
 static void on_data(void *data, const char *bytes, size_t size) {
     struct side *side = data;
     if (!stream_write(side->other->stream, bytes, size))
         stream_pause(side->stream, true);
+    watch_idleness(side->splice);
     gate_moved(side->splice->passage.gate);
 }
 
@@ -38,10 +60,12 @@ static void on_drained(void *data) {
 static void on_end(void *data) {
     struct side *side = data;
     side->ended = true;
-    if (side->other->ended)
+    if (side->other->ended) {
         splice_close(side->splice, false);
-    else
-        stream_end(side->other->stream);
+        return;
+    }
+    stream_end(side->other->stream);
+    watch_idleness(side->splice);
 }
 
 /* What it has sent is still delivered if that was all, or if TLS will tell that it was not. */

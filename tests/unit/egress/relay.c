@@ -164,6 +164,13 @@ Test(relay, a_connection_that_the_server_closed_while_idle_is_replaced) {
     party_hear(server_next(false), ASKED("POST", "Content-Length: 1\r\n\r\nx"));
 }
 
+Test(relay, a_connection_that_idles_between_requests_is_closed) {
+    scene.egress->limits.idle_ms = 1;
+    ask(ASK("GET", "\r\n"));
+    pass(server, client, OK);
+    UNTIL(client->ended && server->ended);
+}
+
 Test(relay, a_slow_reader_holds_the_writer_back_in_either_direction) {
     ask(ASK("PUT", "Content-Length: 99999999999\r\n\r\n"));
     expect_backpressure(client, server);

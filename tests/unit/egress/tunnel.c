@@ -176,8 +176,9 @@ Test(tunnel, a_slow_reader_holds_the_server_back) {
     expect_backpressure(server, client);
 }
 
-Test(tunnel, only_the_first_bytes_have_a_deadline) {
+Test(tunnel, while_both_sides_are_open_only_the_first_bytes_have_a_deadline) {
     struct party *client, *server;
+    scene.egress->limits.idle_ms = 1;
     open_tls(&client, &server);
     scene.egress->limits.patience_ms = 1;
     struct party *halting = client_new("", 0), *mute = client_new("localhost", scene.port);
@@ -186,6 +187,19 @@ Test(tunnel, only_the_first_bytes_have_a_deadline) {
     party_hear_no_more(mute);
     party_say(server, "still there");
     party_hear(client, "still there");
+}
+
+Test(tunnel, a_client_that_outstays_its_server_may_talk_but_not_idle) {
+    struct party *client = client_in_tunnel(), *server = server_next(false);
+    party_say(server, "bye");
+    stream_end(server->stream);
+    party_hear(client, "bye");
+    UNTIL(client->ended);
+    scene.egress->limits.idle_ms = 1;
+    party_say(client, "late");
+    party_hear(server, "late");
+    UNTIL(scene.egress->passage_count == 0 && server->broken);
+    cr_assert_not(server->ended);
 }
 
 Test(tunnel, a_connection_past_the_daemons_limit_gets_503) {
