@@ -1,8 +1,10 @@
 /* judge.c: holds a place or a request against a gate's terms, and words the denials. */
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "egress/private.h"
 
 #define MAX_PATH_SHOWN 100     /* in a message, which must have room for the setting */
@@ -62,46 +64,66 @@ int judge_address(struct gate *gate, const struct place *place, const struct add
                    place_format(place).text);
 }
 
-static int judge_method(struct gate *gate, const char *method, const struct aim *aim,
-                        struct wb_error *err) {
-    const struct place *place = &aim->route.place;
-    if (strcasecmp(method, "TRACE") == 0 && aim->route.secure && broker_has_secret(gate, place))
+static int judge_method(struct gate *gate, const struct route *route, const char *method,
+                        const char *target, struct wb_error *err) {
+    const struct place *place = &route->place;
+    if (strcasecmp(method, "TRACE") == 0 && route->secure && broker_has_secret(gate, place))
         return wb_fail(err, WB_FORBIDDEN, "TRACE to %s is not allowed: it would echo a credential",
                        place_format(place).text);
     struct gate_terms terms = gate->keeper->terms(gate->data);
-    bool outer = allowlist_permits(terms.template_list, place, method, aim->target);
+    bool outer = allowlist_permits(terms.template_list, place, method, target);
     if (outer &&
-        (!terms.session_list || allowlist_permits(terms.session_list, place, method, aim->target)))
+        (!terms.session_list || allowlist_permits(terms.session_list, place, method, target)))
         return 0;
     return wb_fail(err, WB_FORBIDDEN,
                    "egress to %s is not allowed for %.20s %.*s: add it to methods and paths in %s",
-                   place_format(place).text, method,
-                   (int)MIN(strcspn(aim->target, "?"), MAX_PATH_SHOWN), aim->target,
-                   setting_of(&terms, !outer).name);
+                   place_format(place).text, method, (int)MIN(strcspn(target, "?"), MAX_PATH_SHOWN),
+                   target, setting_of(&terms, !outer).name);
 }
 
-/* Many servers take the method from one of these. */
-static bool overrides_method(const char *name) {
-    return strcasecmp(name, "X-HTTP-Method-Override") == 0 ||
-           strcasecmp(name, "X-HTTP-Method") == 0 || strcasecmp(name, "X-Method-Override") == 0;
+/* Many servers take the method or the path from one of these. */
+static const char *const method_fields[] = { "x-http-method-override", "x-http-method",
+                                             "x-method-override", NULL };
+static const char *const path_fields[] = { "x-original-url", "x-rewrite-url", NULL };
+
+/* To CGI and what came of it, an underscore is a hyphen. */
+static bool is_one_of(const char *name, const char *const *names) {
+    AUTO_FREE char *plain = xstrdup(name);
+    for (char *at = plain; *at; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    return text_index(plain, names) >= 0;
+}
+
+/* Sets `value` if the request has one of these fields. False if they disagree. */
+static bool read_override(const struct message *request, const char *const *names,
+                          const char **value) {
+    const char *found = NULL;
+    for (size_t i = 0; i < request->headers.count; i += 2) {
+        if (!is_one_of(request->headers.items[i], names))
+            continue;
+        if (found && !text_equal(found, request->headers.items[i + 1]))
+            return false;
+        *value = found = request->headers.items[i + 1];
+    }
+    return true;
 }
 
 int judge_request(struct gate *gate, const struct message *request, const struct aim *aim,
                   struct wb_error *err) {
-    if (judge_place(gate, &aim->route.place, err) == REACH_NONE ||
-        judge_method(gate, request->method, aim, err) < 0)
+    const struct route *route = &aim->route;
+    const char *methods[] = { request->method, NULL }, *targets[] = { aim->target, NULL };
+    if (judge_place(gate, &route->place, err) == REACH_NONE)
         return -1;
-    const char *override = NULL;
-    for (size_t i = 0; i < request->headers.count; i += 2) {
-        const char *value = request->headers.items[i + 1];
-        if (!overrides_method(request->headers.items[i]))
-            continue;
-        if (override && strcmp(override, value) != 0)
-            return wb_fail(err, WB_FORBIDDEN, "a request to %s overrides its method in two ways",
-                           place_format(&aim->route.place).text);
-        override = value;
-    }
-    return override ? judge_method(gate, override, aim, err) : 0;
+    if (!read_override(request, method_fields, &methods[1]) ||
+        !read_override(request, path_fields, &targets[1]))
+        return wb_fail(err, WB_FORBIDDEN,
+                       "a request to %s overrides its method or path in two ways",
+                       place_format(&route->place).text);
+    for (size_t m = 0; m < COUNT_OF(methods) && methods[m]; m++)
+        for (size_t t = 0; t < COUNT_OF(targets) && targets[t]; t++)
+            if (judge_method(gate, route, methods[m], targets[t], err) < 0)
+                return -1;
+    return 0;
 }
 
 void judge_report(struct gate *gate, struct gate_decision decision,

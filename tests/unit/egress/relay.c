@@ -45,11 +45,25 @@ Test(relay, each_request_is_judged_anew_and_goes_to_its_own_host) {
                      "allowed 127.0.0.1:PORT GET /v1\ndenied 127.0.0.1:PORT GET /v2\n");
 }
 
-Test(relay, a_header_that_overrides_the_method_is_judged_too) {
-    scene_allow("[\"HERE\"]", "[{\"host\": \"HERE\", \"methods\": [\"POST\"]}]");
-    client = client_new("", 0);
-    party_say(client, ASK("POST", "X-HTTP-Method-Override: DELETE\r\n\r\n"));
-    party_hear_refusal(client, 403, "for DELETE /: add it to methods and paths in the session's");
+Test(relay, a_header_that_overrides_the_method_or_the_path_is_judged_too) {
+#define POST(fields) "POST http://HERE/v1 HTTP/1.1\r\nHost: HERE\r\n" fields "\r\n\r\n"
+    static const char *const rows[][2] = {
+        { POST("X-HTTP-Method-Override: DELETE"),
+          "for DELETE /v1: add it to methods and paths in the session's" },
+        { POST("x_http_method_override: DELETE"), "for DELETE /v1:" },
+        { POST("X-Original-URL: /admin?key=x"), "for POST /admin:" },
+        { POST("X-Rewrite-URL: /v1/../admin"), "for POST /v1/../admin:" },
+        { POST("X-Rewrite-URL:"), "for POST :" },
+        { POST("X-Original-URL: /admin\r\nX-Rewrite-URL: /v1"), "in two ways" },
+    };
+    scene_allow("[\"HERE\"]",
+                "[{\"host\": \"HERE\", \"methods\": [\"POST\", \"PUT\"], \"paths\": [\"/v1\"]}]");
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        client = client_new("", 0);
+        party_say(client, rows[i][0]);
+        party_hear_refusal(client, 403, rows[i][1]);
+    }
+    ask(POST("X-HTTP-Method: PUT\r\nX-Original-URL: /v1/a"));
 }
 
 Test(relay, bodies_and_interim_replies_are_passed_as_they_come) {
