@@ -43,11 +43,13 @@ struct puppet *puppet_new(void) {
 
 static bool act(struct puppet *puppet) {
     struct stream *stream = &puppet->stream;
+    if (!puppet->dialed && !stream->events)
+        return false;
     if (puppet->dialed) {
         void (*dialed)(void *, const struct dial_result *) = puppet->dialed;
         puppet->dialed = NULL;
         dialed(puppet->dial_data, &(struct dial_result){ .stream = stream });
-    } else if (puppet->owes_drained && stream->events) {
+    } else if (puppet->owes_drained) {
         puppet->owes_drained = false;
         stream->events->drained(stream->data);
     } else if (!puppet->paused && puppet->to_say.size > 0) {
