@@ -51,8 +51,8 @@ struct scope scope_copy(const struct scope *scope) {
 }
 
 static bool lies_beneath_any(const char *path, const struct strings *folders) {
-    for (size_t i = 0; i < folders->count; i++)
-        if (text_starts(path, folders->items[i]) && path[strlen(folders->items[i])] == '/')
+    for (char **folder = folders->items; folder && *folder; folder++)
+        if (text_starts(path, *folder) && path[strlen(*folder)] == '/')
             return true;
     return false;
 }
