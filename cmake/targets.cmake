@@ -26,6 +26,18 @@ function(warmbox_program program folder)
     target_link_libraries(${program} PRIVATE ${name})
 endfunction()
 
+# Makes a program of `main` and the sources of the further arguments, which are libraries.
+function(warmbox_unsanitized program main)
+    add_executable(${program} ${main})
+    foreach(library IN LISTS ARGN)
+        target_sources(${program} PRIVATE $<TARGET_PROPERTY:${library},SOURCES>)
+        target_include_directories(${program} PRIVATE
+                                   $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
+    endforeach()
+    target_compile_options(${program} PRIVATE -fno-sanitize=all -fPIE -O0)
+    target_link_options(${program} PRIVATE -fno-sanitize=all)
+endfunction()
+
 # Puts a file into a library as `const char symbol[]`, NUL-terminated, with `size_t symbol_size`.
 # Further arguments are targets that produce the file.
 function(warmbox_embed library symbol file)

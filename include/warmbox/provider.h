@@ -18,6 +18,7 @@
 #include <sys/types.h>
 
 #include <warmbox/error.h>
+#include <warmbox/image.h>
 #include <warmbox/limits.h>
 
 #include "base/strings.h"
@@ -34,6 +35,8 @@ enum wb_cap_support {
 struct wb_capabilities {
     enum wb_cap_support caps[WB_PROVIDER_CAPS];
     bool isolated;       /* the workload cannot reach the host's files, processes or network */
+    bool host_paths;     /* it takes `read` and `write` */
+    bool always_fetches; /* also for a template with no image */
     bool disk_in_memory; /* the volume is a tmpfs, so the memory cap is memory + disk */
 };
 
@@ -45,8 +48,11 @@ struct wb_sandbox {
 
 struct wb_sandbox_spec {
     struct wb_limits limits;
-    struct strings read, write; /* host paths; empty unless the provider is `isolated` */
+    struct strings read, write; /* host paths; empty unless the provider has `host_paths` */
     struct strings changeable;  /* where any sandbox may write: no link there is to be followed */
+    char image[WB_DIGEST_SIZE]; /* a wb_image's id, or "". Creating gives WB_NOT_FOUND if it has
+                                   gone */
+    bool for_setup;             /* commands run as root, and can write the root, for `commit` */
 };
 
 /* One page of the sandboxes that carry this deployment's id, debris included. It may be stale. */
@@ -83,7 +89,25 @@ struct wb_provider_vtable {
     /* Succeeds once nothing of the sandbox is left. The id is enough. */
     void (*destroy)(struct wb_provider *provider, struct wb_provider_op *op,
                     struct wb_sandbox *sandbox);
+    /* It is also the probe of the provider's health, so it gives up within seconds. WB_GONE says
+     * that the provider has stopped, and will end its sandboxes if it returns. */
     void (*list)(struct wb_provider *provider, struct wb_provider_op *op, struct wb_listing *page);
+
+    /* These three are NULL in a provider that takes no image. The first two never overlap the
+     * third. */
+
+    /* Gets the image, unless it is cached; with the recipe's layer, if that was committed. It takes
+     * as long as bytes keep coming. An error leaves out the image's name. */
+    void (*fetch)(struct wb_provider *provider, struct wb_provider_op *op, struct wb_fetch *fetch,
+                  struct wb_image *image);
+    /* Keeps the root of a sandbox that was made from `image` for setup, and makes `image` the
+     * result. The sandbox may die of it, and must still be destroyed. */
+    void (*commit)(struct wb_provider *provider, struct wb_provider_op *op,
+                   struct wb_sandbox *sandbox, const char *recipe, struct wb_image *image);
+    /* Removes the images that it has fetched or made, but for `kept` and those of its sandboxes. */
+    void (*collect)(struct wb_provider *provider, struct wb_provider_op *op,
+                    const struct strings *kept);
+
     /* Frees the provider and leaves its sandboxes running. No operation may be in flight. */
     void (*close)(struct wb_provider *provider);
 };
@@ -96,6 +120,9 @@ struct wb_provider_context {
     const char *state_dir;  /* absolute; a provider keeps its files in providers/NAME beneath it */
     const char *deployment; /* 16 hex digits that mark what is ours */
     bool only_to_destroy;   /* nothing will be created, so what that needs is not demanded */
+    /* Asks for a `list` soon, since the provider may have stopped. On the loop; it may be NULL. */
+    void (*doubt)(void *data);
+    void *data;
 };
 
 /* Opens the provider that `config` describes, and checks that this host can run it. It may block,

@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/purge.h"
 #include "base/units.h"
 #include "loop/timer.h"
 #include "loop/work.h"
-#include "providers/host/purge.h"
 #include "providers/host/sandbox_dir.h"
 
 /* Narrowing is on a claim's path, so it never queues behind a refill. Destroying leaves half of

@@ -17,6 +17,8 @@ struct launcher {
 
 /* Returns the agent's program as a sealed file in memory. */
 int launcher_load_agent(struct wb_error *err);
+/* The same, but in a sanitized build too it needs none of the host's libraries. */
+int launcher_load_static_agent(struct wb_error *err);
 
 void launcher_add_flag(struct launcher *launcher, const char *option);
 /* Lets the agent inherit `fd`, and names it in an option. */

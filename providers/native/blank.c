@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
-#include "providers/host/purge.h"
+#include "base/purge.h"
 
 #define BLANKS "blanks"
 #define QUOTE(value) #value

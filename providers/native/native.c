@@ -90,7 +90,7 @@ struct wb_provider *native_open(const struct wb_provider_context *context,
     host->demolish = demolish;
     host->on_disk = requirements_choose_disk(config);
     host->provider.vtable = &vtable;
-    host->provider.can.isolated = true;
+    host->provider.can.isolated = host->provider.can.host_paths = true;
     host->provider.can.disk_in_memory = !host->on_disk;
     for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
         host->provider.can.caps[cap] = WB_CAP_SETTABLE;

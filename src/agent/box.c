@@ -62,11 +62,12 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_RESERVE, required_argument, NULL, 'r' },
         { LAUNCH_COMMAND_FILTER, required_argument, NULL, 'f' },
         { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
+        { LAUNCH_PRIVILEGED, no_argument, NULL, 'P' },
         { 0 },
     };
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == 'v') {
-            box.capped_volume = true;
+        if (option == 'v' || option == 'P') {
+            *(option == 'v' ? &box.capped_volume : &box.privileged) = true;
             continue;
         }
         int *fd = descriptor_for(option);

@@ -17,7 +17,7 @@ struct box {
     int joins[4];
     size_t join_count;
     int counters[WB_CAP_DISK]; /* by cap */
-    bool capped_volume;
+    bool capped_volume, privileged;
 };
 
 extern struct box box;

@@ -13,6 +13,7 @@
 #include "allow/allowlist.h"
 #include "base/buffer.h"
 #include "base/strings.h"
+#include "config/image_name.h"
 
 /* Names of templates, providers and nodes: letters, digits, '.', '_' and '-', starting with a
  * letter or digit, and shorter than this. */
@@ -22,20 +23,31 @@
 #define CONFIG_SYSTEM_STATE_DIR "/var/lib/warmbox"
 
 enum provider_storage { STORAGE_AUTO, STORAGE_DISK, STORAGE_MEMORY };
+/* How the daemon reaches a container's agent: by a socket of this host, or through the engine. */
+enum provider_link { LINK_AUTO, LINK_SOCKET, LINK_EXEC };
 
 struct provider_config {
     char *name;
     char *type;
     enum provider_storage storage; /* auto: disk for root, memory for an ordinary user */
     uint64_t max_sandboxes;
-    char *cgroup_root;   /* NULL: beneath the daemon's own */
-    unsigned unenforced; /* WB_CAP_BITs: caps that templates may set although it lacks them */
+    char *cgroup_root;       /* NULL: beneath the daemon's own */
+    unsigned unenforced;     /* WB_CAP_BITs: caps that templates may set although it lacks them */
+    char *host;              /* docker: "unix://" and an absolute path */
+    char *runtime;           /* docker: NULL for the engine's default */
+    enum provider_link link; /* docker; never LINK_AUTO once loaded */
 };
 
 struct template_config {
     char *name;
     struct strings providers; /* in order of preference; each is in config.providers */
-    char *start, *ready;      /* NULL when absent */
+    struct image_name image;
+    bool always_pull;
+    struct strings setup;
+    struct allowlist setup_egress;
+    bool has_setup_egress; /* otherwise `setup` has `egress` */
+    uint64_t setup_timeout_ms;
+    char *start, *ready; /* NULL when absent */
     uint64_t start_timeout_ms;
     struct strings env; /* "NAME=value", sorted */
     uint64_t pool_min, pool_max;
@@ -62,6 +74,14 @@ struct credential_config {
     char *secret_env;
     char *secret; /* as read from there; NULL if each session brings its own */
     char *env;    /* the variable that holds a placeholder in the sandbox, or NULL */
+};
+
+struct registry_config {
+    char host[IMAGE_HOST_SIZE];
+    char *user, *password; /* both NULL for none */
+    char *password_file, *password_env;
+    char *ca_file; /* trusted in place of the host's roots, or NULL */
+    bool insecure; /* it speaks plain HTTP */
 };
 
 struct egress_config {
@@ -115,6 +135,8 @@ struct config {
     size_t template_count;
     struct credential_config *credentials;
     size_t credential_count;
+    struct registry_config *registries;
+    size_t registry_count;
     struct tenant_config *tenants;
     size_t tenant_count;
     struct strings warnings; /* for the caller to show */

@@ -34,3 +34,5 @@
 #define LAUNCH_COMMAND_FILTER "command-filter"
 /* No value: the workspace is a capped volume, so its being full is a cap hit. */
 #define LAUNCH_CAPPED_VOLUME "capped-volume"
+/* No value: commands keep the agent's capabilities. For a sandbox that runs a `setup` as root. */
+#define LAUNCH_PRIVILEGED "privileged"

@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/purge.h"
 #include "base/text.h"
 #include "conformance/client.h"
 #include "loop/timer.h"
-#include "providers/host/purge.h"
 #include "providers/native/hierarchy.h"
 #include "providers/providers.h"
 
@@ -62,8 +62,10 @@ void rig_init(size_t row) {
 }
 
 struct wb_error rig_open(void) {
-    const struct wb_provider_context context = { &rig.loop, rig.state_dir, rig.deployment,
-                                                 rig.only_to_destroy };
+    const struct wb_provider_context context = { .loop = &rig.loop,
+                                                 .state_dir = rig.state_dir,
+                                                 .deployment = rig.deployment,
+                                                 .only_to_destroy = rig.only_to_destroy };
     struct wb_error error = { 0 };
     rig.provider = providers_open(&context, &rig.config, &error);
     return error;

@@ -1,6 +1,6 @@
 /* Instead of descending, this hoists each folder that it meets to the top, where a later pass finds
  * it. So it is never more than two levels deep. */
-#include "providers/host/purge.h"
+#include "base/purge.h"
 
 #include <dirent.h>
 #include <errno.h>
