@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/purge.h"
 #include "base/text.h"
+#include "config/image_name.h"
 #include "conformance/client.h"
 #include "loop/timer.h"
 #include "providers/native/hierarchy.h"
@@ -61,13 +62,20 @@ void rig_init(size_t row) {
     tick = timer_new(&rig.loop, do_nothing, NULL);
 }
 
-struct wb_error rig_open(void) {
+static struct wb_error open_provider(void) {
     const struct wb_provider_context context = { .loop = &rig.loop,
                                                  .state_dir = rig.state_dir,
                                                  .deployment = rig.deployment,
                                                  .only_to_destroy = rig.only_to_destroy };
     struct wb_error error = { 0 };
     rig.provider = providers_open(&context, &rig.config, &error);
+    return error;
+}
+
+struct wb_error rig_open(void) {
+    struct wb_error error = open_provider();
+    if (error.code == WB_OK && rig.provider->can.always_fetches && !rig.only_to_destroy)
+        return rig_fetch(NULL, NULL);
     return error;
 }
 
@@ -86,10 +94,12 @@ static void release(void) {
     strings_done(&rig.read);
     strings_done(&rig.write);
     strings_done(&rig.changeable);
+    strings_done(&rig.image.env);
 }
 
-static unsigned declared(const struct wb_capabilities *can) {
-    unsigned met = can->isolated ? ISOLATED : 0;
+static unsigned declared(const struct wb_provider *provider) {
+    const struct wb_capabilities *can = &provider->can;
+    unsigned met = (can->isolated ? ISOLATED : 0) | (provider->vtable->fetch ? IMAGES : 0);
     for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
         met |= (can->caps[cap] != WB_CAP_ABSENT ? CAPPED(cap) : 0) |
                (can->caps[cap] == WB_CAP_SETTABLE ? SETTABLE(cap) : 0);
@@ -99,7 +109,7 @@ static unsigned declared(const struct wb_capabilities *can) {
 /* A provider that will not open is given every test, so that it fails them instead of skipping. */
 static unsigned needs_met(size_t row) {
     rig_init(row);
-    unsigned met = rig_open().code == WB_OK ? declared(&rig.provider->can) : ~0U;
+    unsigned met = open_provider().code == WB_OK ? declared(rig.provider) : ~0U;
     release();
     return met | (table[row].on_this_host ? ON_THIS_HOST : 0);
 }
@@ -162,9 +172,12 @@ struct wb_sandbox rig_name(void) {
 }
 
 struct wb_error rig_create(struct wb_sandbox *sandbox) {
-    const struct wb_sandbox_spec spec = {
-        .limits = rig.limits, .read = rig.read, .write = rig.write, .changeable = rig.changeable
-    };
+    struct wb_sandbox_spec spec = { .limits = rig.limits,
+                                    .read = rig.read,
+                                    .write = rig.write,
+                                    .changeable = rig.changeable,
+                                    .for_setup = rig.for_setup };
+    TEXT_COPY(spec.image, rig.image.id);
     rig.provider->vtable->create(rig.provider, begin(), sandbox, &spec);
     return end();
 }
@@ -209,6 +222,33 @@ size_t rig_listed(const char *id) {
     return count;
 }
 
+struct wb_error rig_fetch(const char *name, const char *recipe) {
+    static struct image_name parsed;
+    static struct wb_fetch fetch;
+    struct wb_error error = { 0 };
+    parsed = (struct image_name){ .kind = IMAGE_NONE };
+    if (name && image_name_parse(name, rig.state_dir, &parsed, &error) < 0)
+        return error;
+    fetch = (struct wb_fetch){ .name = &parsed, .recipe = recipe };
+    strings_done(&rig.image.env);
+    rig.image = (struct wb_image){ 0 };
+    rig.provider->vtable->fetch(rig.provider, begin(), &fetch, &rig.image);
+    return end();
+}
+
+struct wb_error rig_commit(struct wb_sandbox *sandbox, const char *recipe) {
+    rig.provider->vtable->commit(rig.provider, begin(), sandbox, recipe, &rig.image);
+    return end();
+}
+
+struct wb_error rig_collect(const char *id) {
+    AUTO_STRINGS struct strings kept = { 0 };
+    if (id)
+        strings_push(&kept, xstrdup(id));
+    rig.provider->vtable->collect(rig.provider, begin(), &kept);
+    return end();
+}
+
 static void destroy_all(void) {
     struct wb_listing page = { 0 };
     do {
@@ -216,11 +256,13 @@ static void destroy_all(void) {
         for (size_t i = 0; i < page.count; i++)
             cr_expect_eq(rig_destroy(page.ids[i]).code, WB_OK, "%s", op.error.message);
     } while (*page.cursor);
+    if (rig.provider->vtable->collect)
+        cr_expect_eq(rig_collect(NULL).code, WB_OK, "%s", op.error.message);
 }
 
 void rig_done(void) {
     clients_done();
-    if (rig.provider || rig_open().code == WB_OK)
+    if (rig.provider || open_provider().code == WB_OK)
         destroy_all();
     release();
 }

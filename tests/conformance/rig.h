@@ -18,9 +18,10 @@ enum need {
     ISOLATED = 1 << 0,
     ON_THIS_HOST =
         1 << 1, /* its agents are processes here, and its files are in the state folder */
+    IMAGES = 1 << 2,
 };
-#define CAPPED(cap) (1U << (2 + (cap)))
-#define SETTABLE(cap) (1U << (2 + WB_PROVIDER_CAPS + (cap)))
+#define CAPPED(cap) (1U << (3 + (cap)))
+#define SETTABLE(cap) (1U << (3 + WB_PROVIDER_CAPS + (cap)))
 
 /* A test that runs once for each provider that meets `needs`, with that provider open. */
 #define Conformance(suite, rule, needs)                                                            \
@@ -58,6 +59,8 @@ extern struct rig {
     struct wb_provider *provider;
     struct wb_limits limits;                /* of the next sandbox */
     struct strings read, write, changeable; /* likewise */
+    struct wb_image image;                  /* likewise: the last that was fetched or committed */
+    bool for_setup;                         /* likewise */
     char state_dir[256];
     char deployment[17];
     bool only_to_destroy;
@@ -84,3 +87,9 @@ struct wb_error rig_narrow(struct wb_sandbox *sandbox, enum wb_cap cap, uint64_t
 struct wb_error rig_destroy(const char *id);
 /* How often the listing's pages have that id, or any id for NULL. */
 size_t rig_listed(const char *id);
+
+/* Both leave the result in `rig.image`. A NULL `name` is IMAGE_NONE, and `recipe` may be NULL. */
+struct wb_error rig_fetch(const char *name, const char *recipe);
+struct wb_error rig_commit(struct wb_sandbox *sandbox, const char *recipe);
+/* Keeps the image with that id, or none for NULL. */
+struct wb_error rig_collect(const char *id);
