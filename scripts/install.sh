@@ -121,6 +121,23 @@ need_promtool() {
     unpack "$package" "$repo/.cache/promtool"
 }
 
+# For tests of images. The first would replace the host's busybox, and the second is a service.
+need_image_tools() {
+    have apt-get || return 0
+    need_unpacked busybox-static busybox
+    need_unpacked docker-registry docker-registry
+}
+
+# need_unpacked PACKAGE PROGRAM leaves .cache/PROGRAM/PROGRAM, wherever the package keeps it.
+need_unpacked() {
+    local folder=$repo/.cache/$2
+    [[ ! -x $folder/$2 ]] || return 0
+    refresh_package_lists
+    rm -rf "$folder"
+    unpack "$1" "$folder"
+    ln -s "$(find "$folder" -type f -path "*/bin/$2" -printf %P)" "$folder/$2"
+}
+
 # Sandboxes see only /usr. Some packages of Node.js hold npm, and conflict with Debian's.
 need_npm() {
     [[ -e /usr/bin/npm ]] || need npm
