@@ -18,6 +18,10 @@ bool text_equal(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
 }
 
+bool text_differs(const char *a, const char *b) {
+    return a != b && !text_equal(a, b);
+}
+
 bool text_starts(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }

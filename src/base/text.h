@@ -11,6 +11,8 @@
 void text_copy(char *out, size_t size, const char *text);
 
 bool text_equal(const char *a, const char *b);
+/* Here two NULLs are the same. */
+bool text_differs(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 /* Writes 2 * size digits and a NUL. */
 void text_hex(char *out, const void *bytes, size_t size);

@@ -63,7 +63,8 @@ static int read_document(struct reader *reader, const struct node *root, struct 
     settings_apply_defaults(reader, config_settings, config);
     if (settings_read(reader, config_settings, root, config) < 0 ||
         entries_resolve(reader, root, config) < 0 || gates_resolve(reader, root, config) < 0 ||
-        tenants_resolve(reader, root, config) < 0 || check_store_size(reader, root, config) < 0)
+        images_resolve(reader, root, config) < 0 || tenants_resolve(reader, root, config) < 0 ||
+        check_store_size(reader, root, config) < 0)
         return -1;
     warn_of_embedded_settings(reader, node_get(root, "redis"));
     return check_addresses(reader, root, config);
@@ -74,7 +75,7 @@ typedef int outside_reader(struct reader *reader, const struct node *root, struc
 
 static int read_outside(struct reader *reader, const struct node *root, struct config *config) {
     if (keys_load(reader, root, config) < 0 || credentials_load(reader, root, config) < 0 ||
-        tenants_load(reader, root, config) < 0)
+        registries_load(reader, root, config) < 0 || tenants_load(reader, root, config) < 0)
         return -1;
     return gates_check_paths(reader, root, config);
 }
@@ -139,12 +140,6 @@ struct config *config_load_for_purge(const char *path, struct wb_error *err) {
     return load(path, skip_outside, err);
 }
 
-static void provider_done(struct provider_config *provider) {
-    free(provider->name);
-    free(provider->type);
-    free(provider->cgroup_root);
-}
-
 static void template_done(struct template_config *template) {
     free(template->name);
     free(template->start);
@@ -155,7 +150,9 @@ static void template_done(struct template_config *template) {
     strings_done(&template->read);
     strings_done(&template->write);
     strings_done(&template->credentials);
+    strings_done(&template->setup);
     allowlist_done(&template->egress);
+    allowlist_done(&template->setup_egress);
 }
 
 static void credential_done(struct credential_config *credential) {
@@ -189,7 +186,9 @@ void config_free(struct config *config) {
     if (!config)
         return;
     for (size_t i = 0; i < config->provider_count; i++)
-        provider_done(&config->providers[i]);
+        provider_config_done(&config->providers[i]);
+    for (size_t i = 0; i < config->registry_count; i++)
+        registry_config_done(&config->registries[i]);
     for (size_t i = 0; i < config->template_count; i++)
         template_done(&config->templates[i]);
     for (size_t i = 0; i < config->credential_count; i++)
@@ -199,6 +198,7 @@ void config_free(struct config *config) {
     egress_done(&config->egress);
     strings_done(&config->warnings);
     free(config->credentials);
+    free(config->registries);
     free(config->tenants);
     free(config->providers);
     free(config->templates);
@@ -236,17 +236,11 @@ const struct credential_config *config_credential(const struct config *config, c
     return NULL;
 }
 
-static bool differ(const char *a, const char *b) {
-    return a != b && !text_equal(a, b);
-}
-
-static const char *provider_needs_restart(const struct provider_config *running,
-                                          const struct provider_config *loaded) {
-    if (differ(running->type, loaded->type))
-        return "providers.*.type";
-    if (running->storage != loaded->storage)
-        return "providers.*.storage";
-    return differ(running->cgroup_root, loaded->cgroup_root) ? "providers.*.cgroup_root" : NULL;
+const struct registry_config *config_registry(const struct config *config, const char *host) {
+    for (size_t i = 0; i < config->registry_count; i++)
+        if (text_equal(config->registries[i].host, host))
+            return &config->registries[i];
+    return NULL;
 }
 
 const char *config_needs_restart(const struct config *running, const struct config *loaded) {
@@ -254,15 +248,15 @@ const char *config_needs_restart(const struct config *running, const struct conf
         const char *key;
         bool changed;
     } fixed[] = {
-        { "listen", differ(running->listen, loaded->listen) },
-        { "metrics_listen", differ(running->metrics_listen, loaded->metrics_listen) },
-        { "state_dir", differ(running->state_dir, loaded->state_dir) },
-        { "token_file", differ(running->token_file, loaded->token_file) },
-        { "node", differ(running->node, loaded->node) },
-        { "seal_key_file", differ(running->seal_key_file, loaded->seal_key_file) ||
-                               differ(running->seal_key, loaded->seal_key) },
+        { "listen", text_differs(running->listen, loaded->listen) },
+        { "metrics_listen", text_differs(running->metrics_listen, loaded->metrics_listen) },
+        { "state_dir", text_differs(running->state_dir, loaded->state_dir) },
+        { "token_file", text_differs(running->token_file, loaded->token_file) },
+        { "node", text_differs(running->node, loaded->node) },
+        { "seal_key_file", text_differs(running->seal_key_file, loaded->seal_key_file) ||
+                               text_differs(running->seal_key, loaded->seal_key) },
         { "tls", !running->tls.cert_file != !loaded->tls.cert_file },
-        { "redis.url", differ(running->redis.url, loaded->redis.url) },
+        { "redis.url", text_differs(running->redis.url, loaded->redis.url) },
         { "redis.fsync", running->redis.fsync_always != loaded->redis.fsync_always },
         { "redis.max_memory", running->redis.max_memory_bytes != loaded->redis.max_memory_bytes },
         { "redis.timeout", running->redis.timeout_ms != loaded->redis.timeout_ms },

@@ -44,6 +44,7 @@ struct template_config {
     struct image_name image;
     bool always_pull;
     struct strings setup;
+    char recipe[65]; /* the hash of `setup` and `env`; "" with no `setup` */
     struct allowlist setup_egress;
     bool has_setup_egress; /* otherwise `setup` has `egress` */
     uint64_t setup_timeout_ms;
@@ -153,6 +154,13 @@ const struct template_config *config_template(const struct config *config, const
 const struct provider_config *config_provider(const struct config *config, const char *name);
 
 const struct credential_config *config_credential(const struct config *config, const char *name);
+const struct registry_config *config_registry(const struct config *config, const char *host);
+
+/* For what must outlive the config. */
+struct provider_config provider_config_copy(const struct provider_config *provider);
+void provider_config_done(struct provider_config *provider);
+struct registry_config registry_config_copy(const struct registry_config *registry);
+void registry_config_done(struct registry_config *registry);
 
 /* Refuses text that a header could not carry, or that is past the limit. It never quotes it. */
 int secret_check(const char *secret, struct wb_error *err);
@@ -161,8 +169,10 @@ bool secret_is_in(const char *text, const char *secret);
 
 /* The first setting that differs and can change only with a restart, or NULL. Those are listen,
  * metrics_listen, state_dir, token_file, node, seal_key_file and its key, whether there is TLS,
- * redis.*, and a kept provider's type, storage and cgroup_root. */
+ * redis.*, and those that a kept provider was opened with. */
 const char *config_needs_restart(const struct config *running, const struct config *loaded);
+const char *provider_needs_restart(const struct provider_config *running,
+                                   const struct provider_config *loaded);
 
 /* /var/lib/warmbox for root, otherwise $XDG_STATE_HOME/warmbox. The caller frees it. */
 char *config_default_state_dir(void);

@@ -102,8 +102,8 @@ int read_variable(struct reader *reader, UNUSED const struct setting *setting,
     return store_text(field, xstrdup(node->text));
 }
 
-static int refuse_both(struct reader *reader, const struct node *entry, const char *one,
-                       const char *other) {
+int refuse_both(struct reader *reader, const struct node *entry, const char *one,
+                const char *other) {
     if (!node_get(entry, one) || !node_get(entry, other))
         return 0;
     return node_fail(node_get(entry, other), reader->err, "cannot be used with %s; remove one",
@@ -148,15 +148,14 @@ static int load_variable(struct reader *reader, const struct node *node, char **
     return *secret ? 0 : locate_error(reader, node);
 }
 
-static int load_secret(struct reader *reader, const struct node *entry,
-                       struct credential_config *credential) {
-    if (credential->secret_env)
-        return load_variable(reader, node_get(entry, "secret_env"), &credential->secret);
-    if (!credential->secret_file)
+int load_secret(struct reader *reader, const struct node *variable, const struct node *file,
+                const char *path, char **secret) {
+    if (variable)
+        return load_variable(reader, variable, secret);
+    if (!file)
         return 0;
-    credential->secret = secret_read(AT_FDCWD, credential->secret_file, reader->err);
-    return judge_secret_file(reader, node_get(entry, "secret_file"), credential->secret_file,
-                             credential->secret != NULL);
+    *secret = secret_read(AT_FDCWD, path, reader->err);
+    return judge_secret_file(reader, file, path, *secret != NULL);
 }
 
 /* `node` is text that a sandbox would see, or NULL. */
@@ -180,16 +179,23 @@ static int keep_secrets_out(struct reader *reader, const struct node *template,
          variable = variable->next)
         if (refuse_secret_in(reader, variable, config) < 0)
             return -1;
+    for (const struct node *command = first_item(node_get(template, "setup")); command;
+         command = next_item(command))
+        if (refuse_secret_in(reader, command, config) < 0)
+            return -1;
     if (refuse_secret_in(reader, node_get(template, "start"), config) < 0)
         return -1;
     return refuse_secret_in(reader, node_get(template, "ready"), config);
 }
 
 int credentials_load(struct reader *reader, const struct node *root, struct config *config) {
-    for (size_t i = 0; i < config->credential_count; i++)
-        if (load_secret(reader, entry_node(root, "credentials", config->credentials[i].name),
-                        &config->credentials[i]) < 0)
+    for (size_t i = 0; i < config->credential_count; i++) {
+        struct credential_config *credential = &config->credentials[i];
+        const struct node *entry = entry_node(root, "credentials", credential->name);
+        if (load_secret(reader, node_get(entry, "secret_env"), node_get(entry, "secret_file"),
+                        credential->secret_file, &credential->secret) < 0)
             return -1;
+    }
     for (size_t i = 0; i < config->template_count; i++)
         if (keep_secrets_out(reader, entry_node(root, "templates", config->templates[i].name),
                              config) < 0)

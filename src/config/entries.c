@@ -1,4 +1,4 @@
-/* Providers and templates: the settings that have names, and the rules between them. */
+/* Settings that have names; templates, and their rules about providers. */
 #include <inttypes.h>
 #include <jansson.h>
 #include <openssl/sha.h>
@@ -44,66 +44,6 @@ const struct node *entry_node(const struct node *root, const char *section, cons
     return node_get(node_get(root, section), name);
 }
 
-static int refuse_later_type(struct reader *reader, const struct node *node, const char *type) {
-    static const char *const later[] = { "docker", "kubernetes", "e2b",       "daytona",
-                                         "modal",  "vercel",     "cloudflare" };
-    for (size_t i = 0; type && i < COUNT_OF(later); i++)
-        if (strcasecmp(type, later[i]) == 0)
-            return node_fail(node, reader->err,
-                             "the type %s is not supported by this version; use native", later[i]);
-    return 0;
-}
-
-int read_provider_type(struct reader *reader, const struct setting *setting,
-                       const struct node *node, void *field) {
-    int choice = expect_choice(reader, node, setting->choices);
-    if (choice < 0)
-        return -1;
-    *(char **)field = xstrdup(setting->choices[choice]);
-    return 0;
-}
-
-static void warn_if_written(struct reader *reader, const struct node *node, const char *text) {
-    if (node)
-        reader_warn(reader, node, text);
-}
-
-/* `node` is NULL for the provider that exists by default. */
-static int add_provider(struct reader *reader, struct config *config, const char *name,
-                        const struct node *node) {
-    config->providers =
-        xrealloc(config->providers, (config->provider_count + 1) * sizeof *config->providers);
-    struct provider_config *provider = &config->providers[config->provider_count++];
-    *provider = (struct provider_config){ .name = xstrdup(name) };
-    settings_apply_defaults(reader, provider_settings, provider);
-
-    /* The type comes first, because the keys of a later type are unknown here. */
-    const struct node *type = node_get(node, "type");
-    if (refuse_later_type(reader, type ? type : node, type ? type->text : name) < 0 ||
-        settings_read(reader, provider_settings, node, provider) < 0)
-        return -1;
-    if (!type && !text_equal(name, "native") && !text_equal(name, "local"))
-        return node_fail(node, reader->err, "needs \"type: native\" or \"type: local\"");
-    if (!type)
-        provider->type = xstrdup(name);
-    if (text_equal(provider->type, "local")) {
-        warn_if_written(reader, node_get(node, "storage"), "has no effect on the type local");
-        warn_if_written(reader, node_get(node, "cgroup_root"), "has no effect on the type local");
-    }
-    return 0;
-}
-
-int read_providers(struct reader *reader, UNUSED const struct setting *setting,
-                   const struct node *node, void *field) {
-    if (expect_entries(reader, node, CONFIG_MAX_PROVIDERS) < 0)
-        return -1;
-    const struct node *entry;
-    DL_FOREACH(node->children, entry)
-        if (add_provider(reader, field, entry->key, entry) < 0)
-            return -1;
-    return 0;
-}
-
 static int resolve_pool(struct reader *reader, struct template_config *template,
                         const struct node *pool) {
     const struct node *min = node_get(pool, "min");
@@ -137,9 +77,29 @@ static void compute_digest(struct template_config *template) {
     for (size_t i = 0; i < template->write.count; i++)
         buffer_printf(&text, "\nwrite %s", template->write.items[i]);
 
+    AUTO_FREE char *image = image_name_spell(&template->image);
+    if (*image)
+        buffer_printf(&text, "\nimage %s", image);
+    for (char **command = template->setup.items; command && *command; command++)
+        buffer_printf(&text, "\nsetup %zu %s", strlen(*command), *command);
+
     unsigned char hash[SHA256_DIGEST_LENGTH];
     SHA256((const unsigned char *)text.data, text.size, hash);
     text_hex(stpcpy(template->digest, "sha256:"), hash, sizeof hash);
+}
+
+/* Only what its commands see goes into it, so that no other change runs them again. */
+static void compute_recipe(struct template_config *template) {
+    const struct strings *lists[] = { &template->setup, &template->env };
+    AUTO_BUFFER struct buffer text = { 0 };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        buffer_printf(&text, "%zu\n", lists[i]->count);
+        for (char **item = lists[i]->items; item && *item; item++)
+            buffer_append(&text, *item, strlen(*item) + 1);
+    }
+    unsigned char hash[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)text.data, text.size, hash);
+    text_hex(template->recipe, hash, sizeof hash);
 }
 
 /* `node` is NULL for the template that exists by default. */
@@ -154,6 +114,8 @@ static int add_template(struct reader *reader, struct config *config, const char
         resolve_pool(reader, template, node_get(node, "pool")) < 0)
         return -1;
     compute_digest(template);
+    if (template->setup.count > 0)
+        compute_recipe(template);
     return 0;
 }
 
@@ -218,7 +180,7 @@ static int check_local_caps(struct reader *reader, const struct node *root,
 }
 
 int entries_resolve(struct reader *reader, const struct node *root, struct config *config) {
-    if ((config->provider_count == 0 && add_provider(reader, config, "native", NULL) < 0) ||
+    if ((config->provider_count == 0 && providers_add(reader, config, "native", NULL) < 0) ||
         (config->template_count == 0 && add_template(reader, config, "default", NULL) < 0))
         return -1;
     for (size_t i = 0; i < config->template_count; i++)

@@ -66,14 +66,15 @@ static char *copy_certificates(const struct buffer *pem) {
     return copy;
 }
 
-static int load_ca(struct reader *reader, const struct node *node, struct egress_config *egress) {
+int load_certificates(struct reader *reader, const struct node *node, const char *path,
+                      char **copy) {
     AUTO_SECRET_BUFFER struct buffer pem = { 0 };
     if (!node)
         return 0;
-    if (secret_read_text(AT_FDCWD, egress->ca_file, MAX_PEM_BYTES, &pem, reader->err) < 0)
+    if (secret_read_text(AT_FDCWD, path, MAX_PEM_BYTES, &pem, reader->err) < 0)
         return locate_error(reader, node);
-    egress->ca_pem = copy_certificates(&pem);
-    if (!egress->ca_pem)
+    *copy = copy_certificates(&pem);
+    if (!*copy)
         return refuse_pem(reader, node, "certificates in PEM");
     ERR_clear_error();
     return 0;
@@ -118,7 +119,8 @@ static int check_tls(struct reader *reader, const struct node *node, const struc
 int keys_load(struct reader *reader, const struct node *root, struct config *config) {
     warn_if_public(reader, node_get(root, "token_file"), config->token_file);
     if (load_seal_key(reader, node_get(root, "seal_key_file"), config) < 0 ||
-        load_ca(reader, node_get(node_get(root, "egress"), "ca_file"), &config->egress) < 0)
+        load_certificates(reader, node_get(node_get(root, "egress"), "ca_file"),
+                          config->egress.ca_file, &config->egress.ca_pem) < 0)
         return -1;
     return check_tls(reader, node_get(root, "tls"), &config->tls);
 }

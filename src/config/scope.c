@@ -91,6 +91,10 @@ static int guard_secrets(const struct inquiry *inquiry) {
         if (guard_secret(inquiry, "a credential's secret file",
                          config->credentials[i].secret_file) < 0)
             return -1;
+    for (size_t i = 0; i < config->registry_count; i++)
+        if (guard_secret(inquiry, "a registry's password file",
+                         config->registries[i].password_file) < 0)
+            return -1;
     for (size_t i = 0; i < config->tenant_count; i++)
         if (guard_secret(inquiry, "a tenant's token file", config->tenants[i].token_file) < 0)
             return -1;
@@ -101,8 +105,16 @@ static int guard_secrets(const struct inquiry *inquiry) {
 
 /* These are no secret, but the daemon trusts them. */
 static int guard_trusted(const struct inquiry *inquiry) {
-    if (guard(inquiry, "egress.ca_file", inquiry->config->egress.ca_file) < 0 ||
-        guard(inquiry, "the TLS certificate", inquiry->config->tls.cert_file) < 0)
+    const struct config *config = inquiry->config;
+    for (size_t i = 0; i < config->template_count; i++)
+        if (config->templates[i].image.kind == IMAGE_PATH &&
+            guard(inquiry, "a template's image", config->templates[i].image.path) < 0)
+            return -1;
+    for (size_t i = 0; i < config->registry_count; i++)
+        if (guard(inquiry, "a registry's ca_file", config->registries[i].ca_file) < 0)
+            return -1;
+    if (guard(inquiry, "egress.ca_file", config->egress.ca_file) < 0 ||
+        guard(inquiry, "the TLS certificate", config->tls.cert_file) < 0)
         return -1;
     return guard(inquiry, "the warmbox program", "/proc/self/exe");
 }

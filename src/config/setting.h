@@ -11,6 +11,8 @@
 #define CONFIG_MAX_CREDENTIALS 256
 #define CONFIG_MAX_CREDENTIAL_HOSTS 64
 #define CONFIG_MAX_RANGES 256
+#define CONFIG_MAX_REGISTRIES 64
+#define CONFIG_MAX_SETUP_COMMANDS 256
 
 #define DIGITS "0123456789"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
@@ -49,7 +51,8 @@ struct setting {
 };
 
 extern const struct setting config_settings[], provider_settings[], template_settings[],
-    credential_settings[], tenant_settings[];
+    credential_settings[], registry_settings[], tenant_settings[];
+extern const char *const provider_types[];
 
 /* sections.c */
 void settings_apply_defaults(struct reader *reader, const struct setting *rows, void *target);
@@ -73,7 +76,9 @@ setting_reader read_script, read_name, read_path, read_address, read_address_or_
 /* a list of strings, */
 setting_reader read_names, read_env, read_excludes;
 /* the type of the field that they are named after, */
-setting_reader read_fsync, read_storage, read_unenforced, read_when;
+setting_reader read_storage, read_unenforced, read_when;
+/* a bool: whether it is the first of two choices, */
+setting_reader read_switch;
 /* and nothing. */
 setting_reader check_fraction, check_amount;
 
@@ -94,7 +99,7 @@ int expect_choice(struct reader *reader, const struct node *node, const char *co
 bool node_is_word(const struct node *node, const char *word);
 
 /* entries.c: the maps of names. `field` is the whole config. */
-setting_reader read_providers, read_templates, read_provider_type;
+setting_reader read_templates;
 int expect_entries(struct reader *reader, const struct node *map, size_t max);
 /* Each item of `list` is listed once, and is among the NULL-terminated `names` of `section`. */
 int expect_known(struct reader *reader, const struct node *list, const char *section,
@@ -104,6 +109,17 @@ const struct node *entry_node(const struct node *root, const char *section, cons
 /* Supplies what a file leaves out, and checks what spans settings. */
 int entries_resolve(struct reader *reader, const struct node *root, struct config *config);
 
+/* providers.c */
+setting_reader read_providers, read_provider_type, read_engine_host, read_link;
+/* `node` is NULL for the provider that exists by default. */
+int providers_add(struct reader *reader, struct config *config, const char *name,
+                  const struct node *node);
+
+/* images.c */
+setting_reader read_image, read_commands, read_registries;
+int images_resolve(struct reader *reader, const struct node *root, struct config *config);
+int registries_load(struct reader *reader, const struct node *root, struct config *config);
+
 /* gates.c */
 setting_reader read_host_paths, read_allowlist, read_template_egress, read_ranges, read_proxy_url;
 int gates_resolve(struct reader *reader, const struct node *root, const struct config *config);
@@ -112,6 +128,11 @@ int gates_check_paths(struct reader *reader, const struct node *root, const stru
 /* credentials.c */
 setting_reader read_credentials, read_hosts, read_header_name, read_header_value, read_basic_user,
     read_variable;
+int refuse_both(struct reader *reader, const struct node *entry, const char *one,
+                const char *other);
+/* From the variable or the file, whichever node is not NULL, if any. `path` is the file's. */
+int load_secret(struct reader *reader, const struct node *variable, const struct node *file,
+                const char *path, char **secret);
 int credentials_load(struct reader *reader, const struct node *root, struct config *config);
 
 /* tenants.c */
@@ -121,6 +142,9 @@ int tenants_load(struct reader *reader, const struct node *root, struct config *
 
 /* keys.c */
 int keys_load(struct reader *reader, const struct node *root, struct config *config);
+/* Does nothing for a NULL node. */
+int load_certificates(struct reader *reader, const struct node *node, const char *path,
+                      char **copy);
 /* Follows an attempt to read the file that `node` names: locates its error, or warns of its mode.
  */
 int judge_secret_file(struct reader *reader, const struct node *node, const char *path,

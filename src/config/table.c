@@ -8,6 +8,7 @@
 #define PROVIDER(field) .offset = offsetof(struct provider_config, field)
 #define TEMPLATE(field) .offset = offsetof(struct template_config, field)
 #define CREDENTIAL(field) .offset = offsetof(struct credential_config, field)
+#define REGISTRY(field) .offset = offsetof(struct registry_config, field)
 #define TENANT(field) .offset = offsetof(struct tenant_config, field)
 #define PATH .read = read_path, .takes = "a path"
 #define HOST_PATHS .read = read_host_paths, .takes = "a list of paths"
@@ -28,7 +29,7 @@
 static const struct setting redis[] = {
     { .key = "url", .read = read_redis_url, CONFIG(redis.url), .takes = "[a URL](#redis)",
       .doc = "Your own Redis. Without it the daemon runs one in `state_dir`." },
-    { .key = "fsync", .read = read_fsync, CONFIG(redis.fsync_always), .initial = "always",
+    { .key = "fsync", .read = read_switch, CONFIG(redis.fsync_always), .initial = "always",
       .choices = WORDS("always", "everysec"),
       .doc = "When the embedded Redis syncs. With `everysec` a power cut can lose a second." },
     { .key = "max_memory", SIZE(16 * MIB, 1024 * GIB), CONFIG(redis.max_memory_bytes),
@@ -52,9 +53,10 @@ static const struct setting queue[] = {
     { 0 },
 };
 
+const char *const provider_types[] = { "native", "docker", "local", NULL };
+
 const struct setting provider_settings[] = {
-    { .key = "type", .read = read_provider_type, PROVIDER(type),
-      .choices = WORDS("native", "local"),
+    { .key = "type", .read = read_provider_type, PROVIDER(type), .choices = provider_types,
       .doc = "The default is NAME. `local` isolates nothing, and is for development." },
     /* In the order of enum provider_storage. */
     { .key = "storage", .read = read_storage, PROVIDER(storage), .initial = "auto",
@@ -64,6 +66,15 @@ const struct setting provider_settings[] = {
       .doc = "Sandboxes at once, the pools' included." },
     { .key = "cgroup_root", PATH, PROVIDER(cgroup_root),
       .doc = "The cgroup that holds the sandboxes. The default is beneath the daemon's own." },
+    { .key = "host", .read = read_engine_host, PROVIDER(host),
+      .initial = "unix:///var/run/docker.sock", .takes = "`unix://PATH`",
+      .doc = "The socket of the [Docker engine](docker.md)." },
+    { .key = "runtime", .read = read_name, PROVIDER(runtime), .takes = "a name",
+      .doc = "A runtime that the Docker engine has, such as gVisor's `runsc`." },
+    /* In the order of enum provider_link. */
+    { .key = "link", .read = read_link, PROVIDER(link), .initial = "auto",
+      .choices = WORDS("auto", "socket", "exec"),
+      .doc = "How a container's agent is reached. `auto` is `exec` with a `runtime`, else `socket`." },
     { .key = "unenforced", .read = read_unenforced, PROVIDER(unenforced),
       .takes = "a list of `cpu`, `memory`, `pids`, `disk`",
       .doc = "Caps that templates may set although this provider cannot enforce them." },
@@ -127,9 +138,25 @@ static const struct setting template_egress[] = {
     { 0 },
 };
 
+static const struct setting setup_egress[] = {
+    { .key = "allow", .read = read_allowlist, TEMPLATE(setup_egress),
+      .takes = "a list of [rules](gates.md#egress)",
+      .doc = "Where `setup` may connect, in place of `egress.allow`." },
+    { 0 },
+};
+
 const struct setting template_settings[] = {
     { .key = "providers", NAMES, TEMPLATE(providers),
       .doc = "In order of preference. The default is `native`, or else the only provider." },
+    { .key = "image", .read = read_image, TEMPLATE(image), .takes = "a name or a path",
+      .doc = "The [image](images.md) of each sandbox's root. Without it, the host's `/usr`." },
+    { .key = "image_pull", .read = read_switch, TEMPLATE(always_pull), .initial = "missing",
+      .choices = WORDS("always", "missing"),
+      .doc = "With `always`, the registry is asked for the tag at each start and reload." },
+    { .key = "setup", .read = read_commands, TEMPLATE(setup), .takes = "a list of shell commands",
+      .doc = "[Run once](images.md#setup) as root, and kept as a layer on the image." },
+    { .key = "setup_timeout", DURATION(100, DAY_MS), TEMPLATE(setup_timeout_ms), .initial = "30m",
+      .doc = "Time allowed for all of `setup`." },
     { .key = "start", .read = read_script, TEMPLATE(start), .takes = "a shell command",
       .doc = "Started in each sandbox before it joins the pool, and left running." },
     { .key = "ready", .read = read_script, TEMPLATE(ready), .takes = "a shell command",
@@ -142,13 +169,12 @@ const struct setting template_settings[] = {
     { .key = "limits", .read = read_section, .rows = limits },
     { .key = "idle", .read = read_section, .rows = idle },
     { .key = "checkpoint", .read = read_section, .rows = checkpoint },
-    { .key = "image", UNSUPPORTED },
-    { .key = "setup", UNSUPPORTED },
     { .key = "read", HOST_PATHS, TEMPLATE(read),
       .doc = "[Host paths](gates.md#read-and-write), shown read-only at the same path." },
     { .key = "write", HOST_PATHS, TEMPLATE(write),
       .doc = "Host paths, shown writable. They are not part of checkpoints." },
     { .key = "egress", .read = read_template_egress, .rows = template_egress },
+    { .key = "setup_egress", .read = read_template_egress, .rows = setup_egress },
     { .key = "credentials", NAMES, TEMPLATE(credentials),
       .doc = "The credentials that its sessions may use. They do not open egress." },
     { 0 },
@@ -180,6 +206,20 @@ const struct setting credential_settings[] = {
     { .key = "secret_env", VARIABLE, CREDENTIAL(secret_env),
       .doc = "In place of `secret_file`: a variable in the daemon's environment." },
     { .key = "env", VARIABLE, CREDENTIAL(env), .doc = "Set to a placeholder in the sandbox." },
+    { 0 },
+};
+
+const struct setting registry_settings[] = {
+    { .key = "user", .read = read_basic_user, REGISTRY(user), .takes = "a user's name",
+      .doc = "Who pulls from the [registry](images.md#registries) whose HOST or HOST:PORT is NAME." },
+    { .key = "password_file", PATH, REGISTRY(password_file),
+      .doc = "[Holds](#secret-files) that user's password or token." },
+    { .key = "password_env", VARIABLE, REGISTRY(password_env),
+      .doc = "In place of `password_file`: a variable in the daemon's environment." },
+    { .key = "ca_file", PATH, REGISTRY(ca_file),
+      .doc = "Certificates in PEM that `native` trusts for it, in place of the host's." },
+    { .key = "insecure", .read = read_switch, REGISTRY(insecure), .initial = "false",
+      .choices = WORDS("true", "false"), .doc = "Whether `native` speaks plain HTTP to it." },
     { 0 },
 };
 
@@ -238,6 +278,7 @@ const struct setting config_settings[] = {
     { .key = "templates", .read = read_templates, .rows = template_settings },
     { .key = "egress", .read = read_section, .rows = egress },
     { .key = "credentials", .read = read_credentials, .rows = credential_settings },
+    { .key = "registries", .read = read_registries, .rows = registry_settings },
     { .key = "tenants", .read = read_tenants, .rows = tenant_settings },
     { .key = "budget", UNSUPPORTED },
     { 0 },

@@ -267,9 +267,9 @@ int read_env(struct reader *reader, UNUSED const struct setting *setting, const 
     return 0;
 }
 
-int read_fsync(struct reader *reader, const struct setting *setting, const struct node *node,
-               void *field) {
-    *(bool *)field = node_is_word(node, "always");
+int read_switch(struct reader *reader, const struct setting *setting, const struct node *node,
+                void *field) {
+    *(bool *)field = node_is_word(node, setting->choices[0]);
     return expect_choice(reader, node, setting->choices) < 0 ? -1 : 0;
 }
 

@@ -132,12 +132,10 @@ Test(settings, a_feature_that_this_version_lacks_is_refused_unless_it_asks_for_n
             "setup: [], read: [], egress: {allow: []}, limits: {cost: none}"),
         0);
     const char *const asking[] = {
-        TEMPLATE("image: python"),
-        TEMPLATE("setup: [a]"),
         TEMPLATE("limits: {cost: 0}"),
         "tenants: {a: {budget: {usd: 5}}}",
         "budget: {usd: 5}",
-        "providers: {docker: }",
+        "providers: {kubernetes: }",
         "providers: {a: {api_url: b, type: e2b}}",
     };
     for (size_t i = 0; i < COUNT_OF(asking); i++)
