@@ -11,9 +11,10 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "providers/host/filter.h"
+#include "providers/host/handle.h"
 #include "providers/host/sandbox_dir.h"
 #include "providers/native/cgroup.h"
-#include "providers/native/filter.h"
 #include "providers/native/identity.h"
 #include "providers/native/narrow.h"
 #include "providers/native/rootfs.h"
@@ -154,6 +155,6 @@ int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_
     if (pid < 0)
         return -1;
     errand->sandbox.pid = pid;
-    narrow_remember(&errand->sandbox, &errand->limits);
+    handle_remember(&errand->sandbox, &errand->limits);
     return 0;
 }

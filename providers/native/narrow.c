@@ -1,37 +1,10 @@
 #include "providers/native/narrow.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "providers/host/handle.h"
 #include "providers/host/sandbox_dir.h"
 #include "providers/native/volume.h"
-
-void narrow_remember(struct wb_sandbox *sandbox, const struct wb_limits *limits) {
-    AUTO_BUFFER struct buffer text = { 0 };
-    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
-        buffer_printf(&text, "%s%" PRIu64, cap ? " " : "", limits->of[cap]);
-    TEXT_COPY(sandbox->handle, text.data);
-}
-
-static struct wb_limits recall(const struct wb_sandbox *sandbox) {
-    struct wb_limits limits = { 0 };
-    char *rest = (char *)sandbox->handle;
-    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
-        limits.of[cap] = strtoull(rest, &rest, 10);
-    return limits;
-}
-
-bool narrow_is_needed(const struct wb_sandbox *sandbox, const struct wb_limits *limits) {
-    struct wb_limits before = recall(sandbox);
-    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
-        if (limits->of[cap] && limits->of[cap] != before.of[cap])
-            return true;
-    return false;
-}
 
 /* The pages of a volume in memory are charged to whoever wrote them. */
 static uint64_t in_cgroup(const struct wb_limits *limits, enum wb_cap cap, bool on_disk) {
@@ -44,18 +17,6 @@ int narrow_cgroup(const struct cgroup *cgroup, const struct wb_limits *from,
         uint64_t limit = in_cgroup(to, cap, on_disk);
         if (limit != in_cgroup(from, cap, on_disk) && cgroup_set_limit(cgroup, cap, limit, err) < 0)
             return -1;
-    }
-    return 0;
-}
-
-static int fill_in(struct wb_limits *limits, const struct wb_limits *before, struct wb_error *err) {
-    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++) {
-        if (!limits->of[cap])
-            limits->of[cap] = before->of[cap];
-        if (limits->of[cap] > before->of[cap] || limits->of[cap] < wb_caps[cap].min)
-            return wb_fail(err, WB_INVALID,
-                           "the %s limit can only be lowered, and not below its minimum",
-                           wb_caps[cap].name);
     }
     return 0;
 }
@@ -81,15 +42,15 @@ static int apply(const struct cgroup *cgroup, const struct errand *errand, int a
 
 int narrow_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
     struct wb_sandbox *sandbox = &errand->sandbox;
-    const struct wb_limits before = recall(sandbox);
+    const struct wb_limits before = handle_recall(sandbox);
     struct cgroup cgroup = { .id = sandbox->id };
     AUTO_FD int dir = sandbox_dir_lock(shop->sandboxes, sandbox->id, NEVER, err);
     AUTO_FD int agent =
         dir < 0 ? -1 : sandbox_dir_find_agent(shop->sandboxes, sandbox->id, &sandbox->pid, err);
-    if (agent < 0 || fill_in(&errand->limits, &before, err) < 0 ||
+    if (agent < 0 || handle_fill_in(sandbox, &errand->limits, err) < 0 ||
         cgroup_root_read(dir, &cgroup.root, err) < 0 ||
         apply(&cgroup, errand, agent, &before, err) < 0)
         return -1;
-    narrow_remember(sandbox, &errand->limits);
+    handle_remember(sandbox, &errand->limits);
     return 0;
 }

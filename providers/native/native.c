@@ -2,12 +2,13 @@
 
 #include "base/memory.h"
 #include "config/config.h"
+#include "providers/host/filter.h"
+#include "providers/host/handle.h"
 #include "providers/host/host.h"
 #include "providers/host/patience.h"
 #include "providers/native/blank.h"
 #include "providers/native/build.h"
 #include "providers/native/cgroup.h"
-#include "providers/native/filter.h"
 #include "providers/native/narrow.h"
 #include "providers/native/requirements.h"
 
@@ -41,7 +42,7 @@ static int demolish(const struct demolition *demolition, struct wb_error *err) {
 
 static void native_narrow(struct wb_provider *provider, struct wb_provider_op *op,
                           struct wb_sandbox *sandbox, const struct wb_limits *limits) {
-    if (narrow_is_needed(sandbox, limits)) {
+    if (handle_differs(sandbox, limits)) {
         host_narrow(provider, op, sandbox, limits);
         return;
     }

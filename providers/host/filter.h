@@ -7,6 +7,9 @@
 
 /* Appends the filter's BPF program. Slow, so done once. */
 int filter_compile(struct buffer *program, struct wb_error *err);
+/* Appends a second program, for a container. There no sysctl forbids user namespaces, and PID 1 has
+ * no capability that would keep its workload from changing its priority. */
+int filter_compile_for_containers(struct buffer *program, struct wb_error *err);
 /* Returns a file that holds a second program, for commands that can write to the host: it keeps
  * them from making set-id files and devices, which no flag of a mount does. */
 int filter_compile_for_writers(struct wb_error *err);

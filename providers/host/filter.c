@@ -1,16 +1,19 @@
-#include "providers/native/filter.h"
+#include "providers/host/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/ioprio.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -161,6 +164,36 @@ static int add_writer_rules(scmp_filter_ctx filter) {
         ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2), 0);
 }
 
+/* The kernel reads only the lower half of an int's register. */
+static struct scmp_arg_cmp is_int(unsigned argument, scmp_datum_t value) {
+    return SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value);
+}
+
+/* These calls take a kind of target and its id. One kind is all the processes of a user. */
+static int shield_from_priority(scmp_filter_ctx filter, int call, scmp_datum_t whole_user) {
+    const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+    return seccomp_rule_add(filter, refuse, call, 1, is_int(0, whole_user))
+               ?: seccomp_rule_add(filter, refuse, call, 1, is_int(1, 1));
+}
+
+static int shield_agent(scmp_filter_ctx filter) {
+    static const int schedulers[] = { SCMP_SYS(sched_setaffinity), SCMP_SYS(sched_setattr),
+                                      SCMP_SYS(sched_setparam), SCMP_SYS(sched_setscheduler) };
+    int status = shield_from_priority(filter, SCMP_SYS(setpriority), PRIO_USER)
+                     ?: shield_from_priority(filter, SCMP_SYS(ioprio_set), IOPRIO_WHO_USER);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(schedulers); i++)
+        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), schedulers[i], 1, is_int(0, 1));
+    return status;
+}
+
+/* The flags of clone3 are behind a pointer, and libc falls back on clone. */
+static int add_container_rules(scmp_filter_ctx filter) {
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0)
+        ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+                            has_bits(0, CLONE_NEWUSER))
+        ?: shield_agent(filter);
+}
+
 /* Returns a file in memory that holds the program. */
 static int compile(uint32_t otherwise, int (*add)(scmp_filter_ctx), struct wb_error *err) {
     AUTO_FD int fd = memfd_create("filter", MFD_CLOEXEC);
@@ -173,9 +206,10 @@ static int compile(uint32_t otherwise, int (*add)(scmp_filter_ctx), struct wb_er
     return status < 0 ? wb_fail_errno(err, "compile a seccomp filter") : fd_take(&fd);
 }
 
-int filter_compile(struct buffer *program, struct wb_error *err) {
+static int append(struct buffer *program, uint32_t otherwise, int (*add)(scmp_filter_ctx),
+                  struct wb_error *err) {
     const size_t room = BPF_MAXINSNS * sizeof(struct sock_filter);
-    AUTO_FD int fd = compile(SCMP_ACT_ERRNO(ENOSYS), add_rules, err);
+    AUTO_FD int fd = compile(otherwise, add, err);
     if (fd < 0)
         return -1;
     ssize_t size = pread(fd, buffer_reserve(program, room), room, 0);
@@ -183,6 +217,14 @@ int filter_compile(struct buffer *program, struct wb_error *err) {
         return wb_fail_errno(err, "read the seccomp filter");
     buffer_commit(program, (size_t)size);
     return 0;
+}
+
+int filter_compile(struct buffer *program, struct wb_error *err) {
+    return append(program, SCMP_ACT_ERRNO(ENOSYS), add_rules, err);
+}
+
+int filter_compile_for_containers(struct buffer *program, struct wb_error *err) {
+    return append(program, SCMP_ACT_ALLOW, add_container_rules, err);
 }
 
 int filter_compile_for_writers(struct wb_error *err) {
