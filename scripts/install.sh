@@ -88,15 +88,18 @@ link_program() {
     as_root ln -sfn "$target" "$link"
 }
 
-# unpack PACKAGE FOLDER. For a part of a package whose other parts are unwelcome.
+# unpack PACKAGE... FOLDER. For a part of a package whose other parts are unwelcome.
 unpack() {
-    say "unpacking $1 into $2"
-    rm -rf "$2.partial"
-    mkdir -p "$2.partial"
-    (cd "$2.partial" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1")
-    dpkg -x "$2.partial"/*.deb "$2.partial"
-    rm "$2.partial"/*.deb
-    mv -T "$2.partial" "$2"
+    local packages=("${@:1:$#-1}") folder=${!#} deb
+    say "unpacking ${packages[*]} into $folder"
+    rm -rf "$folder.partial"
+    mkdir -p "$folder.partial"
+    (cd "$folder.partial" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${packages[@]}")
+    for deb in "$folder.partial"/*.deb; do
+        dpkg -x "$deb" "$folder.partial"
+        rm "$deb"
+    done
+    mv -T "$folder.partial" "$folder"
 }
 
 # Where llhttp is not a library, its C sources are in a package that would bring in Node.js.
@@ -136,6 +139,13 @@ need_unpacked() {
     rm -rf "$folder"
     unpack "$1" "$folder"
     ln -s "$(find "$folder" -type f -path "*/bin/$2" -printf %P)" "$folder/$2"
+}
+
+# For tests/rigs/docker. Installed, these would start services and displace the user's own Docker.
+need_docker() {
+    have apt-get && [[ ! -d $repo/.cache/docker ]] || return 0
+    refresh_package_lists
+    unpack docker.io containerd runc libdevmapper1.02.1 "$repo/.cache/docker"
 }
 
 # Sandboxes see only /usr. Some packages of Node.js hold npm, and conflict with Debian's.

@@ -34,13 +34,14 @@ struct docker_call {
 
 /* It does not connect. `owner` is DEPLOYMENT-PROVIDER. */
 struct docker_api *docker_api_new(const struct provider_config *config, const char *owner);
-void docker_api_free(struct docker_api *api);
+void docker_api_free(struct docker_api *api); /* accepts NULL */
 const char *docker_api_owner(const struct docker_api *api);
 
 /* Succeeds on 2xx and 304, and then sets `*reply`, unless that is NULL, to the parsed body or to
  * NULL. Otherwise the error has the engine's message: WB_INVALID for 400, WB_NOT_FOUND for 404,
  * WB_CONFLICT for 409 and WB_SYSTEM for any other status; WB_UNAVAILABLE if no engine listens, so
- * that nothing was done; WB_OUTCOME_UNKNOWN if it broke off or fell silent. */
+ * that nothing was done, or if the call was abandoned; WB_OUTCOME_UNKNOWN if it broke off or fell
+ * silent; WB_FORBIDDEN if the socket is closed to us; WB_UNSUPPORTED if the engine is too old. */
 int docker_api_call(struct docker_api *api, struct docker_call *call, json_t **reply,
                     struct wb_error *err);
 /* The same with a path to be formatted. Takes `body`, which may be NULL. */
@@ -49,8 +50,11 @@ __attribute__((format(printf, 6, 7))) int docker_api_ask(struct docker_api *api,
                                                          struct wb_error *err, const char *format,
                                                          ...);
 /* Makes a call whose connection goes on as a raw stream, as that of an exec or of /events does.
- * Returns the socket, with the reply's head read and nothing more. */
+ * Returns the socket, which blocks, with the reply's head read and nothing more. Nothing on it is
+ * chunked. */
 int docker_api_hijack(struct docker_api *api, const struct docker_call *call, struct wb_error *err);
 
 /* The value of a `filters` query that selects what is ours, escaped. */
 const char *docker_api_own_filter(const struct docker_api *api);
+/* Escapes a value for a query. The caller frees it. */
+char *docker_api_escape(const char *text);
