@@ -5,7 +5,8 @@ add_library(support STATIC ${sources})
 warmbox_embed(support download_program ${CMAKE_CURRENT_SOURCE_DIR}/download.py)
 target_include_directories(support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(support PUBLIC WARMBOX_PROGRAM="$<TARGET_FILE:warmbox>")
-target_compile_definitions(support PRIVATE WARMBOX_UNPACKED="${PROJECT_SOURCE_DIR}/.cache")
+target_compile_definitions(support PRIVATE WARMBOX_UNPACKED="${PROJECT_SOURCE_DIR}/.cache"
+                                           DOCKER_RIG="${PROJECT_SOURCE_DIR}/tests/rigs/docker")
 target_compile_options(support PRIVATE ${WARMBOX_WARNINGS})
 target_link_libraries(support PUBLIC base PkgConfig::curl PkgConfig::jansson PkgConfig::archive
                                      PkgConfig::crypto)

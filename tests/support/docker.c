@@ -96,8 +96,8 @@ void docker_send(const char *host, const char *method, const char *path, const c
 static json_t *list(const char *host, const char *path, const char *label) {
     if (!label)
         return docker_ask(host, "GET", NULL, "%s?all=1", path);
-    return docker_ask(host, "GET", NULL, "%s?all=1&filters=%%7B%%22label%%22:%%5B%%22%s%%22%%5D%%7D",
-                      path, label);
+    return docker_ask(host, "GET", NULL,
+                      "%s?all=1&filters=%%7B%%22label%%22:%%5B%%22%s%%22%%5D%%7D", path, label);
 }
 
 size_t docker_count_containers(const char *host, const char *label) {

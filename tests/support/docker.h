@@ -50,10 +50,12 @@ void docker_reply_done(struct docker_reply *reply);
 /* Fails unless the status is 2xx. Returns the reply's JSON, or NULL. */
 __attribute__((format(printf, 4, 5))) json_t *docker_ask(const char *host, const char *method,
                                                          const char *body, const char *format, ...);
-/* Sends a tar file, as to /images/load or /images/create?fromSrc=-, and fails as docker_ask does. */
+/* Sends a tar file, as to /images/load or /images/create?fromSrc=-, and fails as docker_ask does.
+ */
 void docker_send(const char *host, const char *method, const char *path, const char *file);
 
-/* `label` is "KEY" or "KEY=VALUE", or NULL for all. Stopped containers and untagged images count. */
+/* `label` is "KEY" or "KEY=VALUE", or NULL for all. Stopped containers and untagged images count.
+ */
 size_t docker_count_containers(const char *host, const char *label);
 size_t docker_count_volumes(const char *host, const char *label);
 size_t docker_count_images(const char *host, const char *label);
