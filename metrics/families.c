@@ -29,13 +29,19 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .name = "warmbox_pool_degraded",
         .type = METRIC_GAUGE,
         .labels = { "template", "provider" },
-        .help = "1 while the pool fails to refill, otherwise 0.",
+        .help = "1 while the pool fails to refill or to build its image, otherwise 0.",
     },
     [WB_METRIC_SANDBOXES] = {
         .name = "warmbox_sandboxes",
         .type = METRIC_GAUGE,
         .labels = { "provider" },
         .help = "Sandboxes in any state, claimed or not.",
+    },
+    [WB_METRIC_PROVIDER_UP] = {
+        .name = "warmbox_provider_up",
+        .type = METRIC_GAUGE,
+        .labels = { "provider" },
+        .help = "1 while the provider answers, otherwise 0.",
     },
     [WB_METRIC_CLAIMS_WAITING] = {
         .name = "warmbox_claims_waiting",
@@ -79,6 +85,12 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .type = METRIC_COUNTER,
         .labels = { "template", "provider" },
         .help = "Sandboxes that failed to start or to become ready.",
+    },
+    [WB_METRIC_BUILDS] = {
+        .name = "warmbox_builds_total",
+        .type = METRIC_COUNTER,
+        .labels = { "template", "provider", "result" },
+        .help = "Attempts to fetch and set up a template's image, by result: finished or failed.",
     },
     [WB_METRIC_SESSIONS_ENDED] = {
         .name = "warmbox_sessions_ended_total",

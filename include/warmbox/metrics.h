@@ -10,6 +10,7 @@ enum wb_metric {
     WB_METRIC_POOL_STARTING,      /* gauge: template, provider */
     WB_METRIC_POOL_DEGRADED,      /* gauge: template, provider */
     WB_METRIC_SANDBOXES,          /* gauge: provider */
+    WB_METRIC_PROVIDER_UP,        /* gauge: provider */
     WB_METRIC_CLAIMS_WAITING,     /* gauge */
     WB_METRIC_UNSAVED_SESSIONS,   /* gauge */
     WB_METRIC_STORE_BYTES,        /* gauge */
@@ -18,6 +19,7 @@ enum wb_metric {
     WB_METRIC_CLAIMS,             /* counter: template, provider, result */
     WB_METRIC_SANDBOX_STARTS,     /* counter: template, provider */
     WB_METRIC_START_FAILURES,     /* counter: template, provider */
+    WB_METRIC_BUILDS,             /* counter: template, provider, result */
     WB_METRIC_SESSIONS_ENDED,     /* counter: reason */
     WB_METRIC_CRASHES,            /* counter: provider */
     WB_METRIC_CAP_HITS,           /* counter: cap */

@@ -7,6 +7,8 @@
 
 #define FIRST_BACKOFF_MS UINT64_C(250)
 #define MAX_BACKOFF_MS UINT64_C(30000)
+/* Enough to find a cached image, so that a restart does not send claims to a later provider. */
+#define IMAGE_GRACE_MS 5000
 
 void fleet_add_pool(struct fleet *fleet, struct fleet_pool *pool) {
     DL_APPEND(fleet->pools, pool);
@@ -134,15 +136,65 @@ static void back_off(struct fleet_pool *pool, uint64_t now) {
     pool->failures++;
 }
 
+static unsigned choice_bit(const struct fleet_claim *claim, const struct fleet_pool *pool) {
+    for (size_t i = 0; i < claim->choice_count; i++)
+        if (claim->choices[i] == pool)
+            return 1U << i;
+    return 0;
+}
+
 void fleet_failed(struct fleet_member *member, const struct wb_error *why, uint64_t now) {
     struct fleet_pool *pool = member->pool;
     struct fleet_claim *claim = member->claim;
     back_off(pool, now);
     pool->degraded = true;
     pool->last_error = *why;
-    for (size_t i = 0; claim && i < claim->choice_count; i++)
-        if (claim->choices[i] == pool)
-            claim->failed_choices |= 1U << i;
+    if (claim)
+        claim->failed_choices |= choice_bit(claim, pool);
+}
+
+void fleet_building(struct fleet_pool *pool, uint64_t now) {
+    pool->image = IMAGE_COMING;
+    pool->expected_by = now + IMAGE_GRACE_MS;
+}
+
+void fleet_unbuilt(struct fleet_pool *pool, const struct wb_error *why) {
+    pool->image = IMAGE_FAILED;
+    pool->expected_by = 0;
+    pool->last_error = *why;
+}
+
+static bool has_other_choice(const struct fleet_claim *claim) {
+    for (size_t i = 0; i < claim->choice_count; i++)
+        if (!(claim->failed_choices & 1U << i) && fleet_is_sound(claim->choices[i]))
+            return true;
+    return false;
+}
+
+void fleet_site_down(struct fleet *fleet, struct fleet_site *site) {
+    site->down = true;
+    struct fleet_pool *pool;
+    struct fleet_member *member, *next;
+    DL_FOREACH(fleet->pools, pool)
+        DL_FOREACH_SAFE(pool->awaited, member, next)
+            if (pool->site == site && has_other_choice(member->claim))
+                requeue(fleet, member->claim);
+}
+
+void fleet_site_up(struct fleet *fleet, struct fleet_site *site) {
+    site->down = false;
+    struct fleet_pool *pool;
+    DL_FOREACH(fleet->pools, pool)
+        if (pool->site == site)
+            pool->retry_at = 0;
+}
+
+bool fleet_is_sound(const struct fleet_pool *pool) {
+    return !pool->site->down && (pool->ready || (!pool->degraded && fleet_can_start(pool)));
+}
+
+bool fleet_can_start(const struct fleet_pool *pool) {
+    return pool->spare || (pool->image == IMAGE_AT_HAND && pool->site->used < pool->site->capacity);
 }
 
 void fleet_terminating(struct fleet *fleet, struct fleet_member *member) {

@@ -17,6 +17,7 @@
 struct fleet_site {
     size_t capacity; /* set by the caller */
     size_t used, terminating;
+    bool down;       /* its breaker is open: it is not refilled, and is a claim's last resort */
     size_t promised; /* scratch: terminations that claims earlier in the queue wait for */
 };
 
@@ -31,10 +32,16 @@ struct fleet_member {
     struct fleet_member *prev, *next;
 };
 
+/* Only with the first can a pool start a member. */
+enum image_state { IMAGE_AT_HAND, IMAGE_COMING, IMAGE_FAILED };
+
 struct fleet_pool {
     /* Set by the caller. To retire a pool, withdraw its claims and set its target to 0. */
     struct fleet_site *site;
     size_t target, max_starting;
+    bool probes; /* claims may go elsewhere, so while degraded it starts a member by itself */
+    enum image_state image;
+    uint64_t expected_by; /* until then, claims that prefer it wait for its image */
 
     struct fleet_member *ready, *spare, *awaited; /* the last two are starting; oldest first */
     size_t ready_count, spare_count, awaited_count, terminating_count;
@@ -50,6 +57,7 @@ struct fleet_claim {
     struct fleet_pool *choices[FLEET_MAX_CHOICES]; /* in order of preference */
     size_t choice_count;
     uint64_t give_up_at; /* if there is still no room by then */
+    uint64_t image_by;   /* it waits this long, at least, for an image */
 
     bool queued, waited;
     struct fleet_member *member; /* the one that is starting for it */
@@ -86,6 +94,15 @@ struct order fleet_next(struct fleet *fleet, uint64_t now);
 void fleet_add_pool(struct fleet *fleet, struct fleet_pool *pool);
 /* Returns false, and does nothing, while the pool has members. */
 bool fleet_remove_pool(struct fleet *fleet, struct fleet_pool *pool);
+
+/* A new pool has no image yet; an attempt to get it has failed. */
+void fleet_building(struct fleet_pool *pool, uint64_t now);
+void fleet_unbuilt(struct fleet_pool *pool, const struct wb_error *why);
+/* The claims that wait for a start there, and have another choice, go on to it. */
+void fleet_site_down(struct fleet *fleet, struct fleet_site *site);
+void fleet_site_up(struct fleet *fleet, struct fleet_site *site);
+/* Whether a claim would be served there now, as far as anyone knows. */
+bool fleet_is_sound(const struct fleet_pool *pool);
 
 void fleet_claim(struct fleet *fleet, struct fleet_claim *claim);
 /* Does nothing to a claim that has left the fleet. */

@@ -16,23 +16,37 @@ static bool has_room(const struct fleet_site *site) {
 }
 
 static bool is_open_to(const struct fleet_claim *claim, size_t choice) {
-    return !(claim->failed_choices & 1U << choice);
+    return !(claim->failed_choices & 1U << choice) && claim->choices[choice]->image != IMAGE_FAILED;
 }
 
-static bool can_serve(const struct fleet_pool *pool) {
-    return pool->ready || pool->spare || has_room(pool->site);
+static bool is_expected(const struct fleet_claim *claim, const struct fleet_pool *pool,
+                        uint64_t now) {
+    return pool->image == IMAGE_COMING && !pool->site->down &&
+           now < MIN(pool->expected_by, MAX(claim->give_up_at, claim->image_by));
 }
 
-/* The first that is healthy and has room; failing that, a degraded one gets its chance. A claim
- * that has waited already takes whatever is ready. */
-static struct fleet_pool *choose(const struct fleet_claim *claim) {
+/* The first that is healthy and has room; failing that, a degraded one gets its chance, and then
+ * one that is down. A claim that has waited already takes whatever is ready. */
+static int rank_of(const struct fleet_claim *claim, size_t choice) {
+    const struct fleet_pool *pool = claim->choices[choice];
+    if (!pool->ready && !(is_open_to(claim, choice) && fleet_can_start(pool)))
+        return 0;
+    if (!fleet_is_sound(pool))
+        return pool->site->down ? 1 : 2;
+    return pool->ready && claim->waited ? 4 : 3;
+}
+
+static struct fleet_pool *choose(const struct fleet_claim *claim, uint64_t now,
+                                 struct order *order) {
     struct fleet_pool *best = NULL;
     int best_rank = 0;
     for (size_t i = 0; i < claim->choice_count; i++) {
         struct fleet_pool *pool = claim->choices[i];
-        if (!pool->ready && !(is_open_to(claim, i) && can_serve(pool)))
-            continue;
-        int rank = pool->ready && claim->waited ? 3 : pool->ready || !pool->degraded ? 2 : 1;
+        if (!best && is_expected(claim, pool, now)) {
+            order->wake_at = MIN(order->wake_at, pool->expected_by);
+            break;
+        }
+        int rank = rank_of(claim, i);
         if (rank > best_rank) {
             best = pool;
             best_rank = rank;
@@ -77,7 +91,7 @@ static bool clear_room(const struct fleet *fleet, const struct fleet_claim *clai
                        struct order *order) {
     for (size_t i = 0; i < claim->choice_count; i++) {
         struct fleet_site *site = claim->choices[i]->site;
-        if (!is_open_to(claim, i))
+        if (!is_open_to(claim, i) || claim->choices[i]->image != IMAGE_AT_HAND || has_room(site))
             continue;
         if (site->used + site->promised < site->capacity + site->terminating) {
             site->promised++;
@@ -98,10 +112,35 @@ static void refuse(struct fleet *fleet, struct fleet_claim *claim, struct order 
     order->claim = claim;
 }
 
+static bool has_no_choice(const struct fleet_claim *claim) {
+    for (size_t i = 0; i < claim->choice_count; i++)
+        if (is_open_to(claim, i))
+            return false;
+    return true;
+}
+
+static bool awaits_image(const struct fleet_claim *claim) {
+    for (size_t i = 0; i < claim->choice_count; i++)
+        if (is_open_to(claim, i) && claim->choices[i]->image == IMAGE_COMING)
+            return true;
+    return false;
+}
+
+static void explain_wait(const struct fleet_claim *claim, bool overflow, struct wb_error *err) {
+    if (awaits_image(claim))
+        wb_fail(err, WB_UNAVAILABLE,
+                "the template's image is still being fetched or set up; `warmbox pools` shows how "
+                "far it is");
+    else
+        wb_fail(err, WB_CAPACITY, "all %zu sandboxes (max_sandboxes) are in use, and %s",
+                claim->choices[0]->site->capacity,
+                overflow ? "the queue is full (queue.size)" : "none came free in time");
+}
+
 /* `ahead` counts the claims before this one that wait with no room in sight. */
 static void hold(struct fleet *fleet, struct fleet_claim *claim, size_t *ahead, uint64_t now,
                  struct order *order) {
-    if (claim->failed_choices == (1U << claim->choice_count) - 1) {
+    if (has_no_choice(claim)) {
         wb_fail(&order->error, WB_START_FAILED, "the sandbox did not start: %s",
                 claim->choices[claim->choice_count - 1]->last_error.message);
         refuse(fleet, claim, order);
@@ -109,11 +148,11 @@ static void hold(struct fleet *fleet, struct fleet_claim *claim, size_t *ahead, 
     }
     bool clearing = clear_room(fleet, claim, order);
     uint64_t deadline = clock_after(claim->give_up_at, clearing ? CLEARING_GRACE_MS : 0);
+    if (awaits_image(claim))
+        deadline = MAX(deadline, claim->image_by);
     bool overflow = !clearing && ++*ahead > fleet->queue_limit;
     if (overflow || now >= deadline) {
-        wb_fail(&order->error, WB_CAPACITY, "all %zu sandboxes (max_sandboxes) are in use, and %s",
-                claim->choices[0]->site->capacity,
-                overflow ? "the queue is full (queue.size)" : "none came free in time");
+        explain_wait(claim, overflow, &order->error);
         refuse(fleet, claim, order);
         return;
     }
@@ -128,7 +167,7 @@ static void plan_claims(struct fleet *fleet, uint64_t now, struct order *order) 
     size_t ahead = 0;
     struct fleet_claim *claim, *next;
     DL_FOREACH_SAFE(fleet->queue, claim, next) {
-        pool = choose(claim);
+        pool = choose(claim, now, order);
         if (pool)
             serve(fleet, claim, pool, now, order);
         else
@@ -145,11 +184,13 @@ static void plan_pool(struct fleet *fleet, struct fleet_pool *pool, uint64_t now
         return;
     }
     size_t unclaimed = pool->ready_count + pool->spare_count;
-    if (unclaimed > pool->target) {
+    size_t target = MAX(pool->target, (size_t)(pool->degraded && pool->probes));
+    if (unclaimed > target) {
         *order = (struct order){ .type = ORDER_STOP, .member = least_needed(pool) };
         return;
     }
-    if (unclaimed + pool->terminating_count >= pool->target || !has_room(pool->site) ||
+    if (unclaimed + pool->terminating_count >= target || !has_room(pool->site) ||
+        pool->site->down || pool->image != IMAGE_AT_HAND ||
         pool->spare_count >= (pool->degraded ? 1 : pool->max_starting))
         return;
     uint64_t refill_at = MAX(pool->retry_at, pool->rest_until);

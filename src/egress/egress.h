@@ -35,6 +35,7 @@ struct gate_terms {
     const char *template;                  /* its name, for a denial */
     const struct allowlist *template_list; /* NULL allows nothing */
     const struct allowlist *session_list;  /* NULL leaves it to the template */
+    bool is_for_setup;                     /* a denial then names `setup_egress` */
 };
 
 enum gate_verdict {

@@ -17,8 +17,8 @@ struct setting {
 static struct setting setting_of(const struct gate_terms *terms, bool of_template) {
     struct setting setting = { "the session's egress" };
     if (of_template)
-        (void)snprintf(setting.name, sizeof setting.name, "templates.%s.egress.allow",
-                       terms->template);
+        (void)snprintf(setting.name, sizeof setting.name, "templates.%s.%s", terms->template,
+                       terms->is_for_setup ? "setup_egress" : "egress.allow");
     return setting;
 }
 

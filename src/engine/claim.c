@@ -39,6 +39,10 @@ static int limits_at(const struct pool *pool, const struct session_record *recor
     return limits_narrow(allowed, &requested, &pool->site->provider->can, limits, err);
 }
 
+bool claim_fits(const struct session_record *record, const struct pool *pool) {
+    return limits_at(pool, record, &(struct wb_limits){ 0 }, &(struct wb_error){ 0 }) == 0;
+}
+
 /* Makes the record say what a sandbox of this pool would give it. */
 static int fit(struct session_record *record, const struct pool *pool, struct wb_error *err) {
     struct wb_limits limits;
@@ -69,6 +73,7 @@ int claim_choose(const struct engine *engine, struct session_record *record,
         return -1;
     wb_fail(err, was_granted_before(record) ? WB_CONFLICT : WB_INVALID,
             "provider: template %s has no provider \"%s\"", template->name, record->provider);
+    claim->image_by = claim->image_by ?: clock_steady_ms() + template->start_timeout_ms;
     claim->choice_count = 0;
     for (char **name = template->providers.items; *name; name++) {
         struct pool *pool = pool_find(engine, template->name, *name);

@@ -73,6 +73,7 @@ struct engine *engine_open(const struct engine_options *options, struct config *
         .config = config,
         .metrics = wb_metrics_new(),
         .planner = timer_new(options->loop, planner_run, engine),
+        .builder = timer_new(options->loop, builds_run, engine),
         .reaper = timer_new(options->loop, reaper_tick, engine),
         .announcer = timer_new(options->loop, events_flush, engine),
         .announcements = json_array(),
@@ -89,6 +90,7 @@ struct engine *engine_open(const struct engine_options *options, struct config *
     engine->open = true;
     if (!options->purging)
         timer_set(engine->reaper, 0);
+    builds_wake(engine);
     planner_wake(engine);
     return engine;
 }
@@ -141,10 +143,14 @@ int engine_check_store(const struct engine *engine, struct wb_error *err) {
     return redis_is_up(engine->redis) ? 0 : wb_fail(err, WB_UNAVAILABLE, "Redis is down");
 }
 
-static bool is_listing(const struct engine *engine) {
+static bool awaits_providers(const struct engine *engine) {
     const struct site *site;
     LL_FOREACH(engine->sites, site)
-        if (site->listing)
+        if (site->listing || site->collecting)
+            return true;
+    const struct fleet_pool *stock;
+    DL_FOREACH(engine->fleet.pools, stock)
+        if (build_is_fetching(pool_of(stock)->build))
             return true;
     return false;
 }
@@ -181,6 +187,10 @@ int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error 
     if (engine->sandboxes)
         return wb_fail(err, WB_SYSTEM, "sandbox %s could not be destroyed: see the log",
                        engine->sandboxes->ref.id);
+    LL_FOREACH(engine->sites, site)
+        tidying_begin(site);
+    while (awaits_providers(engine))
+        turn(engine);
     if (!engine->trouble.code) {
         json_array_clear(engine->announcements);
         engine->sweeping = true;
@@ -268,7 +278,7 @@ static bool is_saving(const struct engine *engine) {
 
 void engine_close(struct engine *engine) {
     engine_stop(engine);
-    while (engine->sandboxes || is_listing(engine) || is_saving(engine))
+    while (engine->sandboxes || awaits_providers(engine) || is_saving(engine))
         turn(engine);
     checkpoints_close(engine->checkpoints);
     engine->checkpoints = NULL;
@@ -279,11 +289,13 @@ void engine_close(struct engine *engine) {
     }
     while (engine->sessions)
         session_forget(engine->sessions);
-    pools_free(engine);
+    pools_collect(engine);
+    sites_close(engine);
     egress_close(engine->egress);
     vault_free(engine->vault);
     tenants_free(engine->tenants);
     timer_free(engine->planner);
+    timer_free(engine->builder);
     timer_free(engine->reaper);
     timer_free(engine->announcer);
     json_decref(engine->announcements);

@@ -35,6 +35,8 @@ static const char *const egress_env[] = {
     NULL,
 };
 
+static const struct gate_request inherited;
+
 /* A gate with its books: a sandbox's, or the one that a session's fetches take. */
 struct passage {
     struct engine *engine;
@@ -49,6 +51,15 @@ static const struct template_config *template_of(const struct sandbox *sandbox) 
                        : sandbox->pool  ? sandbox->pool->template
                                         : "";
     return config_template(sandbox->site->engine->config, name);
+}
+
+static bool has_setup_list(const struct sandbox *sandbox, const struct template_config *template) {
+    return sandbox && sandbox->build && template && template->has_setup_egress;
+}
+
+static const struct allowlist *list_of(const struct sandbox *sandbox,
+                                       const struct template_config *template) {
+    return has_setup_list(sandbox, template) ? &template->setup_egress : &template->egress;
 }
 
 static struct session *session_of(const struct passage *passage) {
@@ -67,21 +78,32 @@ static struct gate_terms terms(void *data) {
         .template = template  ? template->name
                     : session ? session->record.template
                               : "NAME",
-        .template_list = template ? &template->egress : NULL,
+        .template_list = template ? list_of(passage->sandbox, template) : NULL,
+        .is_for_setup = passage->sandbox && passage->sandbox->build,
         .session_list = request && request->has_egress ? &request->egress : NULL,
     };
 }
 
 static char *secret(void *data, const struct credential_config *credential) {
-    const struct session *session = session_of(data);
-    return session ? secrets_find(session, credential) : NULL;
+    const struct passage *passage = data;
+    const struct session *session = session_of(passage);
+    if (session)
+        return secrets_find(session, credential);
+    const struct template_config *template = template_of(passage->sandbox);
+    bool for_setup = passage->sandbox->build && template && credential->secret &&
+                     gate_request_holds(&inherited, &template->credentials, credential->name);
+    return for_setup ? xstrdup(credential->secret) : NULL;
 }
 
 static void decided(void *data, const struct gate_decision *decision) {
     const struct passage *passage = data;
     const struct session *session = session_of(passage);
     trail_add(passage->trail, session ? &session->record : NULL, terms(data).template, decision);
-    if (passage->sandbox && decision->verdict == GATE_DENIED)
+    if (!passage->sandbox || decision->verdict != GATE_DENIED)
+        return;
+    if (passage->sandbox->build)
+        setup_note_denial(passage->sandbox->build, decision->reason);
+    else
         denials_add(&passage->sandbox->denials, decision->reason);
 }
 
@@ -148,7 +170,7 @@ void gates_equip(struct sandbox *sandbox) {
     const struct template_config *template = template_of(sandbox);
     if (!template || !sandbox->attached || !sandbox->site->provider->can.isolated)
         return;
-    bool has_egress = template->egress.count > 0;
+    bool has_egress = list_of(sandbox, template)->count > 0;
     uint64_t equipment =
         has_egress ? EQUIPPED_FOR_EGRESS + engine->trust_changes : EQUIPPED_TO_DENY;
     if (sandbox->equipment == equipment)
@@ -161,14 +183,13 @@ void gates_equip(struct sandbox *sandbox) {
 }
 
 void gates_add_env(struct strings *env, const struct sandbox *sandbox) {
-    static const struct gate_request inherited;
     const struct config *config = sandbox->site->engine->config;
     const struct template_config *template = template_of(sandbox);
     const struct session *session = sandbox->session;
     if (!template || !sandbox->site->provider->can.isolated)
         return;
     strings_extend(env, (char *const *)proxy_env);
-    if (template->egress.count > 0)
+    if (list_of(sandbox, template)->count > 0)
         strings_extend(env, (char *const *)egress_env);
     for (char **name = template->credentials.items; name && *name; name++) {
         const char *variable = config_credential(config, *name)->env;
@@ -176,6 +197,16 @@ void gates_add_env(struct strings *env, const struct sandbox *sandbox) {
                                            &template->credentials, *name))
             strings_push(env, xasprintf("%s=warmbox-placeholder-%s", variable, *name));
     }
+}
+
+static bool is_set_in(const char *const *env, const char *entry) {
+    while (*env && strncmp(*env, entry, strcspn(entry, "=") + 1) != 0)
+        env++;
+    return *env;
+}
+
+bool gates_own_variable(const char *entry) {
+    return is_set_in(proxy_env, entry) || is_set_in(egress_env, entry);
 }
 
 void gates_reconsider(struct engine *engine) {

@@ -74,5 +74,8 @@ void planner_member_failed(struct sandbox *sandbox, const struct wb_error *why) 
         announce(pool, "pool.degraded", why->message);
     pool->ailing = true;
     fleet_failed(&sandbox->member, why, clock_steady_ms());
+    if (why->code == WB_NOT_FOUND && pool->stock.image == IMAGE_AT_HAND) /* someone removed it */
+        build_again(pool->build);
+    health_doubt(pool->site);
     sandbox_stop(sandbox, why);
 }

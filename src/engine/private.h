@@ -20,14 +20,24 @@
 struct site {
     struct fleet_site room;
     struct engine *engine;
-    char name[CONFIG_NAME_SIZE], type[CONFIG_NAME_SIZE];
-    enum provider_storage storage;
+    char name[CONFIG_NAME_SIZE];
+    struct provider_config config; /* that it was opened with */
     struct wb_provider *provider;
 
     struct wb_provider_op list_op;
     struct wb_listing page;
     bool listing;
     struct strings departed; /* destroyed while `listing`, so stale if they turn up in it */
+
+    struct timer *prober;
+    bool doubted;           /* since the list in flight began */
+    struct wb_error outage; /* while `room.down` */
+    unsigned evacuating;
+
+    struct wb_provider_op collect_op;
+    struct strings kept_images;
+    bool collecting, untidy; /* the second: an image may have lost its last user */
+    uint64_t image_turnover; /* pools with an image that have gone */
     struct site *next;
 };
 
@@ -35,7 +45,7 @@ struct site {
 struct pool {
     struct fleet_pool stock;
     struct site *site;
-    bool retired;
+    bool retired, is_successor;
     unsigned sandboxes; /* that may still need its `start`, claimed ones too */
     bool ailing;        /* `pool.degraded` was announced, for it or the pool that it replaces */
     char template[CONFIG_NAME_SIZE], digest[72];
@@ -44,6 +54,8 @@ struct pool {
     uint64_t start_failed_after_ms; /* the age of the last member whose `start` failed */
     struct strings env;
     struct wb_sandbox_spec spec;
+    struct build *build;    /* NULL if it needs no image */
+    struct pool *successor; /* takes over once that has its image */
 };
 
 /* By the id of a command, the messages of what was denied while it ran. A zeroed one is empty. */
@@ -71,6 +83,9 @@ struct sandbox {
     unsigned silent_ticks;
     struct pool *pool; /* that made it, until it serves a session */
     struct warmup *warmup;
+    struct build *build;     /* whose `setup` it runs */
+    uint64_t image_turnover; /* its site's, as it was made; NEVER if it was adopted */
+    uint64_t evacuate_at;
     struct usage usage;        /* as of the latest lease */
     struct wb_limits narrowed; /* its own copy, since the call may outlive the session */
 
@@ -144,7 +159,7 @@ struct engine {
     bool leaving, stopping; /* it takes no new work; it does none at all */
 
     struct fleet fleet;
-    struct timer *planner;
+    struct timer *planner, *builder;
     struct site *sites;
     struct sandbox *sandboxes; /* by id */
     struct session *sessions;  /* by id: this node's live ones, and ended ones until recorded */
@@ -169,13 +184,47 @@ int engine_check_store(const struct engine *engine, struct wb_error *err);
 /* Checkpoints may have been let go. */
 void engine_collect(struct engine *engine);
 
+/* sites.c */
+/* On failure nothing has changed. */
+int sites_configure(struct engine *engine, const struct config *config, struct wb_error *err);
+void sites_close(struct engine *engine);
+struct site *site_find(const struct engine *engine, const char *name);
+
+/* health.c */
+/* These two take a site. */
+void health_probe(void *data);
+void health_doubt(void *data);
+/* With the outcome of a list. */
+void health_report(struct site *site, const struct wb_error *outcome);
+
+/* evacuation.c */
+void evacuation_advance(struct site *site);
+
+/* builds.c */
+void builds_run(void *data); /* of the engine */
+void builds_wake(struct engine *engine);
+void build_new(struct pool *pool, const struct template_config *template);
+void build_stop(struct build *build);
+/* These accept NULL. The first starts it anew, if it has ended. */
+void build_again(struct build *build);
+bool build_is_fetching(const struct build *build);
+void build_free(struct build *build);
+
+/* setup.c */
+void setup_fail(struct sandbox *sandbox, const struct wb_error *why);
+void setup_note_denial(struct build *build, const char *reason);
+
+/* tidying.c */
+/* Unless it is not needed, or not safe just now. */
+void tidying_begin(struct site *site);
+
 /* pools.c */
 int pools_configure(struct engine *engine, const struct config *config, struct wb_error *err);
+/* It has got its image. */
+void pool_take_over(struct pool *pool);
 void pools_retire(struct engine *engine);
 /* Frees the retired pools that have no members left. */
 void pools_collect(struct engine *engine);
-void pools_free(struct engine *engine);
-struct site *site_find(const struct engine *engine, const char *name);
 struct pool *pool_find(const struct engine *engine, const char *template, const char *provider);
 struct pool *pool_of(const struct fleet_pool *stock);
 
@@ -187,6 +236,8 @@ void planner_member_failed(struct sandbox *sandbox, const struct wb_error *why);
 
 /* sandbox.c. A step is never taken once the sandbox has been stopped. */
 struct sandbox *sandbox_new(struct site *site, const struct wb_sandbox *ref);
+/* With a new name, and still to be created. */
+struct sandbox *sandbox_of_pool(struct pool *pool);
 /* For one provider call, after which `next` runs; on failure, sandbox_fail. */
 struct wb_provider_op *sandbox_op(struct sandbox *sandbox, sandbox_step *next);
 void sandbox_attach(struct sandbox *sandbox, sandbox_step *next);
@@ -210,6 +261,8 @@ void warmup_begin(struct pool *pool, struct fleet_claim *claim);
 /* Runs `start` and `ready` in a claimed sandbox, and then `next`, whether or not they succeed. */
 void warmup_again(struct sandbox *sandbox, sandbox_step *next);
 void warmup_end(struct sandbox *sandbox);
+/* Fails unless one of a template's commands has succeeded, and says how it ended. */
+int job_judge(const struct job_info *job, struct wb_error *err);
 
 /* create.c */
 /* Takes `record`, which says what is asked for. `first` is the head that it starts from, or NULL.
@@ -227,6 +280,7 @@ void fork_begin(struct engine_op *op);
 /* Fits the record to its template as that is now, and fills in the claim's choices. */
 int claim_choose(const struct engine *engine, struct session_record *record,
                  struct fleet_claim *claim, struct wb_error *err);
+bool claim_fits(const struct session_record *record, const struct pool *pool);
 void claim_begin(struct session *session);
 void claim_granted(struct session *session, struct sandbox *sandbox, const struct pool *pool);
 void claim_complete(struct sandbox *sandbox);
@@ -342,6 +396,8 @@ void keys_flush(struct engine *engine);
 /* Tells its agent what has changed about its gate, if anything. */
 void gates_equip(struct sandbox *sandbox);
 void gates_add_env(struct strings *env, const struct sandbox *sandbox);
+/* Whether "NAME=value" is one of those that it may add for any template. */
+bool gates_own_variable(const char *entry);
 void gates_accept(void *data, struct stream *stream, const char *host,
                   uint16_t port); /* of a sandbox */
 struct gate *gates_of_session(struct session *session);

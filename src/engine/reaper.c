@@ -77,15 +77,17 @@ static void on_listed(struct wb_provider_op *op) {
     struct site *site = CONTAINER_OF(op, struct site, list_op);
     struct engine *engine = site->engine;
     if (op->error.code) {
-        log_warn("cannot list sandboxes", "provider", site->name, "error", op->error.message);
         engine->trouble = op->error;
         site->page = (struct wb_listing){ 0 };
     }
-    for (size_t i = 0; i < site->page.count && engine->loaded && !engine->stopping; i++)
+    bool knows_all = engine->loaded && !engine->stopping && redis_is_up(engine->redis);
+    for (size_t i = 0; i < site->page.count && knows_all; i++)
         if (!is_known(site, site->page.ids[i]))
             adopt_stray(site, site->page.ids[i]);
     site->listing = false;
     strings_done(&site->departed);
+    if (!engine->stopping)
+        health_report(site, &op->error);
 }
 
 void reaper_list(struct site *site) {
@@ -105,7 +107,9 @@ void reaper_tick(void *data) {
     if (!engine->sweeping)
         reaper_sweep(engine);
     struct site *site;
-    LL_FOREACH(engine->sites, site)
+    LL_FOREACH(engine->sites, site) {
+        tidying_begin(site);
         if (!site->listing)
             reaper_list(site);
+    }
 }

@@ -1,10 +1,12 @@
 /* One sandbox's provider calls, link and timer, and the one way in which it ends. */
 #include <assert.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "engine/private.h"
 #include "loop/log.h"
@@ -26,8 +28,22 @@ struct sandbox *sandbox_new(struct site *site, const struct wb_sandbox *ref) {
     struct sandbox *sandbox = NEW(struct sandbox);
     sandbox->site = site;
     sandbox->ref = *ref;
+    sandbox->image_turnover = NEVER;
     sandbox->timer = timer_new(site->engine->options.loop, on_timer, sandbox);
     HASH_ADD_STR(site->engine->sandboxes, ref.id, sandbox);
+    return sandbox;
+}
+
+struct sandbox *sandbox_of_pool(struct pool *pool) {
+    char unique[17];
+    struct wb_sandbox ref = { 0 };
+    text_random(unique, sizeof unique - 1);
+    (void)snprintf(ref.id, sizeof ref.id, SANDBOX_ID_PREFIX "%s%s", pool->site->engine->incarnation,
+                   unique);
+    struct sandbox *sandbox = sandbox_new(pool->site, &ref);
+    sandbox->image_turnover = pool->site->image_turnover;
+    sandbox->pool = pool;
+    pool->sandboxes++;
     return sandbox;
 }
 
@@ -40,6 +56,7 @@ void sandbox_leave_pool(struct sandbox *sandbox) {
 static void sandbox_free(struct sandbox *sandbox) {
     struct site *site = sandbox->site;
     sandbox_leave_pool(sandbox);
+    site->untidy |= sandbox->image_turnover != site->image_turnover;
     if (site->listing)
         strings_push(&site->departed, xstrdup(sandbox->ref.id));
     HASH_DEL(site->engine->sandboxes, sandbox);
@@ -60,9 +77,11 @@ static void destroy(struct sandbox *sandbox);
 /* If the daemon stops first, the next one finds the sandbox in its provider's list. */
 static void on_destroyed(struct wb_provider_op *op) {
     struct sandbox *sandbox = CONTAINER_OF(op, struct sandbox, op);
-    if (op->error.code)
+    if (op->error.code && !sandbox->site->room.down) {
         log_error("cannot destroy a sandbox", "sandbox", sandbox->ref.id, "provider",
                   sandbox->site->name, "error", op->error.message);
+        health_doubt(sandbox->site);
+    }
     if (!op->error.code || sandbox->site->engine->stopping) {
         sandbox_free(sandbox);
         return;
@@ -180,6 +199,8 @@ void sandbox_fail(struct sandbox *sandbox, const struct wb_error *why) {
     struct session *session = sandbox->session;
     if (is_stopped(sandbox))
         finish_stop(sandbox, why);
+    else if (sandbox->build)
+        setup_fail(sandbox, why);
     else if (sandbox->member.state != MEMBER_CLAIMED)
         planner_member_failed(sandbox, why);
     else if (session && session->restore)

@@ -2,7 +2,7 @@
 #include <utlist.h>
 
 #include "base/memory.h"
-#include "engine/private.h"
+#include "engine/build.h"
 #include "loop/json.h"
 
 static size_t starting(const struct fleet_pool *stock) {
@@ -10,24 +10,69 @@ static size_t starting(const struct fleet_pool *stock) {
 }
 
 static const char *pool_state(const struct fleet_pool *stock) {
+    if (stock->site->down)
+        return "down";
+    if (stock->image != IMAGE_AT_HAND)
+        return stock->image == IMAGE_COMING ? "building" : "degraded";
     return stock->degraded ? "degraded" : stock->ready_count < stock->target ? "filling" : "ready";
+}
+
+/* The one that operators wait for, if any. */
+static const struct build *open_build(const struct pool *pool) {
+    const struct build *build = (pool->successor ?: pool)->build;
+    return build && build->stage != BUILD_DONE ? build : NULL;
+}
+
+static const char *last_error(const struct pool *pool) {
+    const struct build *build = open_build(pool);
+    if (pool->site->room.down)
+        return pool->site->outage.message;
+    if (build && build->error.code)
+        return build->error.message;
+    return pool->stock.degraded ? pool->stock.last_error.message : NULL;
+}
+
+/* clang-format off */
+static json_t *describe_build(const struct build *build) {
+    static const char *const stages[] = { "waiting", "fetching", "setup", "failed" };
+    return !build ? json_null() : json_pack("{ss ss sI sI si si so}",
+        "state", stages[build->stage],
+        "template_digest", build->pool->digest,
+        "done_bytes", (json_int_t)build->fetch.done_bytes,
+        "total_bytes", (json_int_t)build->fetch.total_bytes,
+        "step", (int)build->step,
+        "steps", (int)build->setup.count,
+        "output", json_bytes(buffer_text(&build->output), build->output.size));
+}
+
+static json_t *describe_pool(const struct pool *pool) {
+    const struct fleet_pool *stock = &pool->stock;
+    bool has_image = pool->build && stock->image == IMAGE_AT_HAND;
+    return json_pack("{ss ss ss so si si si si ss so so}",
+        "template", pool->template,
+        "provider", pool->site->name,
+        "template_digest", pool->digest,
+        "image", json_text(has_image ? pool->build->image.digest : NULL),
+        "ready", (int)stock->ready_count,
+        "starting", (int)starting(stock),
+        "terminating", (int)stock->terminating_count,
+        "target", (int)stock->target,
+        "state", pool_state(stock),
+        "last_error", json_text(last_error(pool)),
+        "build", describe_build(open_build(pool)));
+}
+/* clang-format on */
+
+static bool is_serving(const struct pool *pool) {
+    return !pool->retired && !pool->is_successor;
 }
 
 json_t *engine_pools(const struct engine *engine) {
     json_t *pools = json_array();
     const struct fleet_pool *stock;
-    DL_FOREACH(engine->fleet.pools, stock) {
-        const struct pool *pool = pool_of(stock);
-        if (pool->retired)
-            continue;
-        json_array_append_new(
-            pools, json_pack("{ss ss ss si si si si ss so}", "template", pool->template, "provider",
-                             pool->site->name, "template_digest", pool->digest, "ready",
-                             (int)stock->ready_count, "starting", (int)starting(stock),
-                             "terminating", (int)stock->terminating_count, "target",
-                             (int)stock->target, "state", pool_state(stock), "last_error",
-                             json_text(stock->degraded ? stock->last_error.message : NULL)));
-    }
+    DL_FOREACH(engine->fleet.pools, stock)
+        if (is_serving(pool_of(stock)))
+            json_array_append_new(pools, describe_pool(pool_of(stock)));
     return pools;
 }
 
@@ -39,7 +84,7 @@ static void derive_pool(struct wb_metrics *metrics, const struct pool *pool) {
     wb_metrics_add(metrics, WB_METRIC_POOL_READY, labels, (double)stock->ready_count);
     wb_metrics_add(metrics, WB_METRIC_POOL_TARGET, labels, (double)stock->target);
     wb_metrics_add(metrics, WB_METRIC_POOL_STARTING, labels, (double)starting(stock));
-    wb_metrics_add(metrics, WB_METRIC_POOL_DEGRADED, labels, stock->degraded);
+    wb_metrics_add(metrics, WB_METRIC_POOL_DEGRADED, labels, last_error(pool) != NULL);
     wb_metrics_add(metrics, WB_METRIC_SANDBOX_STARTS, labels, 0);
     wb_metrics_add(metrics, WB_METRIC_START_FAILURES, labels, 0);
     wb_metrics_add(metrics, WB_METRIC_SAVE_FAILURES, labels, 0);
@@ -49,10 +94,15 @@ static void derive_pool(struct wb_metrics *metrics, const struct pool *pool) {
     static const char *const results[] = { "warm", "cold", "failed" };
     for (size_t i = 0; i < COUNT_OF(results); i++)
         wb_metrics_add(metrics, WB_METRIC_CLAIMS, WB_LABELS(template, provider, results[i]), 0);
+    if (!pool->build)
+        return;
+    wb_metrics_add(metrics, WB_METRIC_BUILDS, WB_LABELS(template, provider, "finished"), 0);
+    wb_metrics_add(metrics, WB_METRIC_BUILDS, WB_LABELS(template, provider, "failed"), 0);
 }
 
 static void derive_site(struct wb_metrics *metrics, const struct site *site) {
     wb_metrics_add(metrics, WB_METRIC_SANDBOXES, WB_LABELS(site->name), (double)site->room.used);
+    wb_metrics_add(metrics, WB_METRIC_PROVIDER_UP, WB_LABELS(site->name), !site->room.down);
     wb_metrics_add(metrics, WB_METRIC_CRASHES, WB_LABELS(site->name), 0);
     wb_metrics_add(metrics, WB_METRIC_ORPHANS_REAPED, WB_LABELS(site->name), 0);
 }
@@ -79,7 +129,7 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
         derive_site(metrics, site);
     const struct fleet_pool *stock;
     DL_FOREACH(engine->fleet.pools, stock)
-        if (!pool_of(stock)->retired)
+        if (is_serving(pool_of(stock)))
             derive_pool(metrics, pool_of(stock));
     size_t unsaved = 0;
     for (const struct session *session = engine->sessions; session; session = session->hh.next) {

@@ -1,11 +1,9 @@
 /* From nothing to a ready pool member: create, attach, `start`, then `ready` until it passes. */
 #include <ctype.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "engine/private.h"
 #include "loop/json.h"
@@ -67,21 +65,27 @@ static void hook_run(struct hook *hook, const char *script, const struct channel
         link_start(sandbox->link, &spec, &(struct view){ .mode = VIEW_AT_EXIT }, events, hook);
 }
 
+int job_judge(const struct job_info *job, struct wb_error *err) {
+    if (job->status == JOB_EXITED && job->exit_code == 0)
+        return 0;
+    return wb_fail(err, WB_START_FAILED, "%sended with %s %d",
+                   job->status == JOB_OOM ? "hit limits.memory, and " : "",
+                   job->signal ? "signal" : "exit status",
+                   job->signal ? job->signal : job->exit_code);
+}
+
 static int hook_verdict(struct hook *hook, const char *name, const struct channel_result *result,
                         struct wb_error *err) {
-    const struct job_info *job = &result->job;
     AUTO_BUFFER struct buffer output = buffer_take(&hook->output);
+    struct wb_error how;
     hook->channel = NULL;
     if (result->error.code)
         return wb_fail(err, WB_START_FAILED, "`%s`: %s", name, result->error.message);
-    if (job->status == JOB_EXITED && job->exit_code == 0)
+    if (job_judge(&result->job, &how) == 0)
         return 0;
     while (output.size > 0 && isspace((unsigned char)output.data[output.size - 1]))
         output.data[--output.size] = '\0';
-    const char *how = job->status == JOB_OOM ? "hit limits.memory, and ended with" : "ended with";
-    return wb_fail(err, WB_START_FAILED, "`%s` %s %s %d%s%s", name, how,
-                   job->signal ? "signal" : "exit status",
-                   job->signal ? job->signal : job->exit_code, output.size ? ": " : "",
+    return wb_fail(err, WB_START_FAILED, "`%s` %s%s%s", name, how.message, output.size ? ": " : "",
                    buffer_text(&output));
 }
 
@@ -209,14 +213,7 @@ void warmup_again(struct sandbox *sandbox, sandbox_step *next) {
 void warmup_begin(struct pool *pool, struct fleet_claim *claim) {
     struct engine *engine = pool->site->engine;
     struct wb_provider *provider = pool->site->provider;
-    char unique[17];
-    struct wb_sandbox ref = { 0 };
-    text_random(unique, sizeof unique - 1);
-    (void)snprintf(ref.id, sizeof ref.id, SANDBOX_ID_PREFIX "%s%s", engine->incarnation, unique);
-
-    struct sandbox *sandbox = sandbox_new(pool->site, &ref);
-    sandbox->pool = pool;
-    pool->sandboxes++;
+    struct sandbox *sandbox = sandbox_of_pool(pool);
     warmup_new(sandbox);
     fleet_started(&engine->fleet, &sandbox->member, &pool->stock, claim);
     wb_metrics_add(engine->metrics, WB_METRIC_SANDBOX_STARTS,

@@ -8,9 +8,12 @@ void v1_pools(struct call *call) {
     json_auto_t *all = engine_pools(engine);
     json_t *shown = json_array(), *pool;
     size_t i;
-    json_array_foreach(all, i, pool)
+    json_array_foreach(all, i, pool) {
+        if (tenant) /* what `setup` prints is the operator's */
+            json_object_set_new(json_object_get(pool, "build"), "output", json_string(""));
         if (!tenant || tenant_may_use(tenant, json_string_value(json_object_get(pool, "template"))))
             json_array_append(shown, pool);
+    }
     call_reply(call, 200, json_pack("{so}", "pools", shown));
 }
 

@@ -1,0 +1,119 @@
+/* Opens the config's providers, and checks that each can do what its templates ask. */
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "engine/private.h"
+
+struct site *site_find(const struct engine *engine, const char *name) {
+    struct site *site;
+    LL_FOREACH(engine->sites, site)
+        if (text_equal(site->name, name))
+            break;
+    return site;
+}
+
+static void site_free(struct site *site) {
+    if (site->provider)
+        site->provider->vtable->close(site->provider);
+    timer_free(site->prober);
+    provider_config_done(&site->config);
+    strings_done(&site->departed);
+    free(site);
+}
+
+static int open_site(struct engine *engine, const struct provider_config *wanted,
+                     struct wb_error *err) {
+    struct site *site = site_find(engine, wanted->name);
+    if (site && provider_needs_restart(&site->config, wanted))
+        return wb_fail(err, WB_INVALID, "it is still open with other settings: restart the daemon");
+    if (site)
+        return 0;
+    site = NEW(struct site);
+    *site = (struct site){ .engine = engine,
+                           .config = provider_config_copy(wanted),
+                           .prober = timer_new(engine->options.loop, health_probe, site),
+                           .untidy = true };
+    TEXT_COPY(site->name, wanted->name);
+    struct wb_provider_context context = { .loop = engine->options.loop,
+                                           .state_dir = engine->config->state_dir,
+                                           .deployment = engine->options.deployment,
+                                           .only_to_destroy = engine->options.purging,
+                                           .doubt = health_doubt,
+                                           .data = site };
+    site->provider = engine->options.open_provider(&context, wanted, err);
+    if (!site->provider) {
+        site_free(site);
+        return -1;
+    }
+    LL_PREPEND(engine->sites, site);
+    return 0;
+}
+
+static void close_sites_before(struct engine *engine, const struct site *kept) {
+    while (engine->sites != kept) {
+        struct site *site = engine->sites;
+        engine->sites = site->next;
+        site_free(site);
+    }
+}
+
+void sites_close(struct engine *engine) {
+    close_sites_before(engine, NULL);
+}
+
+static int check_caps(const struct wb_capabilities *can, const struct provider_config *provider,
+                      const struct template_config *template, struct wb_error *err) {
+    unsigned demanded = template->written_caps & ~provider->unenforced;
+    for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
+        if (can->caps[cap] == WB_CAP_ABSENT && demanded & WB_CAP_BIT(cap))
+            return wb_fail(err, WB_UNSUPPORTED,
+                           "templates.%s.limits.%s: provider %s cannot enforce it: remove it, "
+                           "or list it in providers.%s.unenforced",
+                           template->name, wb_caps[cap].name, provider->name, provider->name);
+    return 0;
+}
+
+static const char *lack(const struct wb_provider *provider,
+                        const struct template_config *template) {
+    if (template->egress.count + template->credentials.count > 0 && !provider->can.isolated)
+        return "enforce egress or credentials";
+    if (template->read.count + template->write.count > 0 && !provider->can.host_paths)
+        return "enforce read or write";
+    return template->image.kind != IMAGE_NONE && !provider->vtable->fetch ? "run an image" : NULL;
+}
+
+static int check_template(const struct engine *engine, const struct config *config,
+                          const struct template_config *template, struct wb_error *err) {
+    for (char **name = template->providers.items; *name; name++) {
+        const struct wb_provider *provider = site_find(engine, *name)->provider;
+        if (check_caps(&provider->can, config_provider(config, *name), template, err) < 0)
+            return -1;
+        if (lack(provider, template))
+            return wb_fail(err, WB_UNSUPPORTED, "templates.%s: provider %s cannot %s",
+                           template->name, *name, lack(provider, template));
+    }
+    return 0;
+}
+
+static int prepare(struct engine *engine, const struct config *config, struct wb_error *err) {
+    for (size_t i = 0; i < config->provider_count; i++)
+        if (open_site(engine, &config->providers[i], err) < 0)
+            return wb_explain(err, "provider %s", config->providers[i].name);
+    for (size_t i = 0; i < config->template_count; i++)
+        if (check_template(engine, config, &config->templates[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+int sites_configure(struct engine *engine, const struct config *config, struct wb_error *err) {
+    const struct site *opened_before = engine->sites;
+    if (prepare(engine, config, err) < 0) {
+        close_sites_before(engine, opened_before);
+        return -1;
+    }
+    for (size_t i = 0; i < config->provider_count; i++)
+        site_find(engine, config->providers[i].name)->room.capacity =
+            config->providers[i].max_sandboxes;
+    return 0;
+}
