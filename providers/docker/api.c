@@ -7,19 +7,16 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "config/config.h"
 #include "providers/docker/api_private.h"
 
 /* The versions of the API that we speak are 1.41, which is Docker 20.10's, and up. */
-enum { OLDEST_MINOR = 41, NEWEST_MINOR = 47 };
+enum { OLDEST_MINOR = 41, NEWEST_MINOR = 51 };
 
 struct docker_api {
     char *socket_path, *owner, *own_filter;
@@ -80,8 +77,10 @@ int docker_exchange_check(const struct docker_exchange *exchange, struct wb_erro
     return 0;
 }
 
-static int fail_to_connect(const char *path, struct wb_error *err) {
-    if (errno == EACCES || errno == EPERM)
+int docker_exchange_refused(const struct docker_exchange *exchange, int number,
+                            struct wb_error *err) {
+    const char *path = exchange->socket_path;
+    if (number == EACCES || number == EPERM)
         return wb_fail(err, WB_FORBIDDEN,
                        "permission to use the Docker engine at %s is denied: add warmbox's user to "
                        "the socket's group (`usermod -aG docker USER`) and start warmbox from a "
@@ -89,21 +88,7 @@ static int fail_to_connect(const char *path, struct wb_error *err) {
                        path);
     return wb_fail(err, WB_UNAVAILABLE,
                    "no Docker engine answers at %s (%s): start it, or set the provider's `host`",
-                   path, strerror(errno));
-}
-
-/* Each call has a new connection. A kept one could be dead, and a failure on it would not tell
- * whether the engine had heard the request. */
-static int dial(const char *path, struct wb_error *err) {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    if (strlen(path) >= sizeof address.sun_path)
-        return wb_fail(err, WB_INVALID, "the path of a socket has at most %zu bytes, unlike %s",
-                       sizeof address.sun_path - 1, path);
-    TEXT_COPY(address.sun_path, path);
-    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return fail_to_connect(path, err);
-    return fd_take(&fd);
+                   path, strerror(number));
 }
 
 static int fail_as_told(const struct docker_exchange *exchange, struct wb_error *err) {
@@ -141,8 +126,7 @@ static int attempt(struct docker_exchange *exchange, transport *carry, unsigned 
     exchange->url_path = minor ? xasprintf("/v1.%u%s", minor, call->path) : xstrdup(call->path);
     exchange->heard_ms = clock_steady_ms();
     call->status = 0;
-    if (docker_exchange_check(exchange, err) < 0 ||
-        (exchange->socket = dial(exchange->socket_path, err)) < 0 || carry(exchange, err) < 0)
+    if (docker_exchange_check(exchange, err) < 0 || carry(exchange, err) < 0)
         return -1;
     return docker_status_is_success(call->status) ? 0 : fail_as_told(exchange, err);
 }

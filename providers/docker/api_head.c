@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -12,6 +13,16 @@
 #include "providers/docker/api_private.h"
 
 #define MAX_BYTES (16 * KIB) /* of the head, and of a refusal's body */
+
+static int dial(struct docker_exchange *exchange, struct wb_error *err) {
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    TEXT_COPY(address.sun_path, exchange->socket_path);
+    exchange->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (exchange->socket < 0 ||
+        connect(exchange->socket, (struct sockaddr *)&address, sizeof address) < 0)
+        return docker_exchange_refused(exchange, errno, err);
+    return 0;
+}
 
 static int await(struct docker_exchange *exchange, short event, struct wb_error *err) {
     struct pollfd watch = { .fd = exchange->socket, .events = event };
@@ -80,7 +91,8 @@ static int receive_head(struct docker_exchange *exchange, struct wb_error *err) 
 }
 
 int docker_exchange_head(struct docker_exchange *exchange, struct wb_error *err) {
-    if (send_request(exchange, err) < 0 || receive_head(exchange, err) < 0)
+    if (dial(exchange, err) < 0 || send_request(exchange, err) < 0 ||
+        receive_head(exchange, err) < 0)
         return -1;
     ssize_t got = !docker_status_is_success(exchange->call->status);
     while (got > 0 && exchange->body.size < MAX_BYTES)

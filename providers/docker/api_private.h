@@ -1,4 +1,7 @@
-/* api_private.h: the two ways in which a request travels. `url_path` has the version in it. */
+/* api_private.h: the two ways in which a request travels.
+ *
+ * Each has a new connection. A kept one could be dead, and a failure on it would not tell whether
+ * the engine had heard the request. */
 #pragma once
 
 #include "providers/docker/api.h"
@@ -8,8 +11,8 @@
 struct docker_exchange {
     struct docker_call *call;
     const char *socket_path;
-    char *url_path;
-    int socket;         /* connected, and not blocking */
+    char *url_path;     /* with the version */
+    int socket;         /* left by docker_exchange_head; it does not block */
     uint64_t heard_ms;  /* when bytes last moved */
     struct buffer body; /* of the reply, unless the call receives it */
     bool is_json;
@@ -22,6 +25,9 @@ int docker_exchange_head(struct docker_exchange *exchange, struct wb_error *err)
 
 /* Fails once the call has been abandoned, or the engine has been silent for too long. */
 int docker_exchange_check(const struct docker_exchange *exchange, struct wb_error *err);
+/* These fail: with the errno of a connect, and with what happened after one. */
+int docker_exchange_refused(const struct docker_exchange *exchange, int number,
+                            struct wb_error *err);
 int docker_exchange_broke(const struct docker_exchange *exchange, const char *reason,
                           struct wb_error *err);
 

@@ -1,11 +1,11 @@
 /* A request and its whole reply, through libcurl. */
 #include <curl/curl.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -23,15 +23,10 @@ struct transfer {
     struct wb_error failure; /* of a callback */
 };
 
-static curl_socket_t hand_over(void *data, curlsocktype purpose, struct curl_sockaddr *address) {
-    (void)purpose, (void)address;
-    struct transfer *transfer = data;
-    return fd_take(&transfer->exchange->socket);
-}
-
-static int say_connected(void *data, curl_socket_t socket, curlsocktype purpose) {
-    (void)data, (void)socket, (void)purpose;
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
+/* libcurl's own would be inherited by the programs that other threads start. */
+static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address) {
+    (void)data, (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
 static size_t on_room(char *bytes, size_t one, size_t size, void *data) {
@@ -109,9 +104,7 @@ static void connect_ends(struct transfer *transfer) {
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, transfer->exchange->socket_path);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, hand_over);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, say_connected);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 }
@@ -127,6 +120,10 @@ static int conclude(struct transfer *transfer, const CURLMsg *end, struct wb_err
         return -1;
     }
     CURLcode result = end ? end->data.result : CURLE_FAILED_INIT;
+    long number = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &number);
+    if (result == CURLE_COULDNT_CONNECT)
+        return docker_exchange_refused(exchange, number ? (int)number : EAGAIN, err);
     bool was_refused_early = result == CURLE_SEND_ERROR && exchange->call->status >= 400;
     if (result != CURLE_OK && !was_refused_early)
         return docker_exchange_broke(exchange, curl_easy_strerror(result), err);
