@@ -94,6 +94,7 @@ static void set_bodies(struct call *call, const struct request *request) {
 
 struct call *call_start(const struct endpoint *endpoint, const struct request *request) {
     struct call *call = NEW(struct call);
+    wait_pass_time = client_run;
     call->easy = curl_easy_init();
     call->events = json_array();
     call->partial_event = json_object();

@@ -3,14 +3,20 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "support/client.h"
 
 enum { STEP_MS = 20 };
 
 void (*support_on_failure)(const char *message);
+
+static void doze(uint64_t duration_ms) {
+    (void)usleep((useconds_t)(duration_ms * 1000));
+}
+
+void (*wait_pass_time)(uint64_t duration_ms) = doze;
 
 void support_fail(const char *format, ...) {
     char message[4096];
@@ -40,5 +46,5 @@ uint64_t wait_deadline(void) {
 void wait_step(uint64_t deadline_ms, const char *file, int line, const char *condition) {
     if (clock_steady_ms() > deadline_ms)
         support_fail("%s:%d: waited in vain for %s", file, line, condition);
-    client_run(STEP_MS);
+    wait_pass_time(STEP_MS);
 }

@@ -16,5 +16,8 @@ uint64_t wait_patience_ms(void);
     for (uint64_t deadline_ = wait_deadline(); !(__VA_ARGS__);)                                    \
     wait_step(deadline_, __FILE__, __LINE__, #__VA_ARGS__)
 
+/* Between two tries. client.c replaces it, so that a program without calls need not link that. */
+extern void (*wait_pass_time)(uint64_t duration_ms);
+
 uint64_t wait_deadline(void);
 void wait_step(uint64_t deadline_ms, const char *file, int line, const char *condition);
