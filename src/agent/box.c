@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "agent/container.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "wire/launch.h"
@@ -49,6 +50,23 @@ static int *descriptor_for(int option) {
     }
 }
 
+static int take_option(int option, char *value) {
+    int *fd = descriptor_for(option);
+    if (fd)
+        *fd = (int)strtol(value, NULL, 10);
+    else if (option == 'h' || option == 'k')
+        *(option == 'h' ? &box.handover : &box.key) = value;
+    else if (option == 'v')
+        box.capped_volume = true;
+    else if (option == 'P')
+        box.privileged = true;
+    else if (option == 'C')
+        box.container = true;
+    else
+        return -1;
+    return 0;
+}
+
 int box_configure(int argc, char **argv) {
     static const struct option options[] = {
         { LAUNCH_LISTEN, required_argument, NULL, 'l' },
@@ -63,18 +81,16 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_COMMAND_FILTER, required_argument, NULL, 'f' },
         { LAUNCH_CAPPED_VOLUME, no_argument, NULL, 'v' },
         { LAUNCH_PRIVILEGED, no_argument, NULL, 'P' },
+        { LAUNCH_CONTAINER, no_argument, NULL, 'C' },
+        { LAUNCH_HANDOVER, required_argument, NULL, 'h' },
+        { LAUNCH_KEY, required_argument, NULL, 'k' },
         { 0 },
     };
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == 'v' || option == 'P') {
-            *(option == 'v' ? &box.capped_volume : &box.privileged) = true;
-            continue;
-        }
-        int *fd = descriptor_for(option);
-        if (!fd)
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;)
+        if (take_option(option, optarg) < 0)
             return -1;
-        *fd = (int)strtol(optarg, NULL, 10);
-    }
+    if (box.container && (!box.handover == !box.key || container_settle() < 0))
+        return -1;
     if (box.cgroup >= 0 && ((box.events = openat(box.cgroup, "cgroup.events", O_RDONLY)) < 0 ||
                             (box.usage = openat(box.cgroup, "cpu.stat", O_RDONLY)) < 0))
         return -1;

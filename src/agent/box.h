@@ -17,7 +17,8 @@ struct box {
     int joins[4];
     size_t join_count;
     int counters[WB_CAP_DISK]; /* by cap */
-    bool capped_volume, privileged;
+    char *handover, *key;      /* NULL where absent */
+    bool capped_volume, privileged, container;
 };
 
 extern struct box box;

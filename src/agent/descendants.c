@@ -30,12 +30,21 @@ static bool read_process(DIR *folder, long pid, struct process *process) {
     return process->parent >= 0 && process->parent < PID_LIMIT;
 }
 
-static void add_member(unsigned char *members, long pid) {
+/* A bit for each pid, clear between scans. Only the pages that are used take memory. */
+static unsigned char members[PID_LIMIT / NBBY];
+
+static void add_member(long pid) {
     members[pid / NBBY] |= (unsigned char)(1U << pid % NBBY);
 }
 
+static void forget_members(pid_t root, const struct descendants *found) {
+    members[root / NBBY] = 0;
+    for (size_t i = 0; i < found->count; i++)
+        members[found->all[i].pid / NBBY] = 0;
+}
+
 /* Signals and adds each process whose parent is a member. Returns whether there was any. */
-static bool add_children(DIR *proc, unsigned char *members, int signal, struct descendants *found) {
+static bool add_children(DIR *proc, int signal, struct descendants *found) {
     size_t before = found->count;
     rewinddir(proc);
     for (struct dirent *entry; (entry = readdir(proc));) {
@@ -45,7 +54,7 @@ static bool add_children(DIR *proc, unsigned char *members, int signal, struct d
             !read_process(proc, pid, &process) || isclr(members, process.parent))
             continue;
         (void)kill(process.pid, signal);
-        add_member(members, pid);
+        add_member(pid);
         found->all = xrealloc(found->all, (found->count + 1) * sizeof process);
         found->all[found->count++] = process;
     }
@@ -57,10 +66,10 @@ static struct descendants gather(pid_t root, int signal) {
     DIR *proc = opendir("/proc");
     if (!proc)
         return found;
-    AUTO_FREE unsigned char *members = xcalloc(PID_LIMIT / NBBY, 1);
-    add_member(members, root);
-    for (int scans = 0; scans < MAX_SCANS && add_children(proc, members, signal, &found);)
+    add_member(root);
+    for (int scans = 0; scans < MAX_SCANS && add_children(proc, signal, &found);)
         scans++;
+    forget_members(root, &found);
     (void)closedir(proc);
     return found;
 }

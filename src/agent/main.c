@@ -1,7 +1,8 @@
-/* The agent: PID 1 of a sandbox. `serve` answers a daemon; any other command is one file operation,
- * for providers that can only run programs. */
+/* The agent: PID 1 of a sandbox. Its commands are in wire/launch.h; any other is one file
+ * operation, for providers that can only run programs. */
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,20 +11,25 @@
 #include <unistd.h>
 
 #include "agent/channel.h"
+#include "agent/cramped.h"
 #include "agent/gate.h"
 #include "agent/jobs.h"
 #include "agent/laying.h"
 #include "agent/lease.h"
 #include "agent/owner.h"
+#include "agent/relay.h"
 #include "agent/saving.h"
 #include "agent/sink.h"
 #include "agent/tunnels.h"
+#include "agent/usher.h"
 #include "agent/workload.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "files/files.h"
 #include "volume/changes.h"
+#include "wire/launch.h"
 
 #define FIRST_LEASE_MS (2 * MINUTE_MS) /* for the first owner to turn up */
 #define OPEN_FILES 16384
@@ -49,6 +55,7 @@ static void take_signal(const struct port *signals) {
     if (info.ssi_signo == SIGTERM)
         lease_end();
     jobs_reap();
+    cramped_reserve();
 }
 
 static int prepare(void) {
@@ -92,14 +99,28 @@ static _Noreturn void serve(struct port *signals) {
     }
 }
 
-int main(int argc, char **argv) {
-    if (argc < 2 || !text_equal(argv[1], "serve"))
-        return files_run(argv + 1);
+static int start(int argc, char **argv) {
     struct port signals = { .fd = catch_signals() };
-    if (signals.fd < 0 || prepare() < 0 || box_configure(argc - 1, argv + 1) < 0 ||
-        changes_init(&(struct changes_setup){ "..", box.journal, workload_list }) < 0) {
-        perror("warmbox-agent: cannot start");
-        return 1;
-    }
+    if (signals.fd < 0 || prepare() < 0 || box_configure(argc, argv) < 0 ||
+        changes_init(&(struct changes_setup){ "..", box.journal, workload_list }) < 0 ||
+        (box.container && fd_write_all(STDOUT_FILENO, LAUNCH_READY, strlen(LAUNCH_READY)) < 0))
+        return -1;
     serve(&signals);
+}
+
+static int exit_status(int result) {
+    if (result < 0)
+        perror("warmbox-agent: cannot start");
+    return result < 0;
+}
+
+int main(int argc, char **argv) {
+    const char *command = argc > 1 ? argv[1] : "";
+    if (text_equal(command, "serve"))
+        return exit_status(start(argc - 1, argv + 1));
+    if (text_equal(command, LAUNCH_RELAY))
+        return exit_status(relay_run());
+    if (text_equal(command, LAUNCH_USHER))
+        return exit_status(usher_run());
+    return files_run(argv + 1);
 }

@@ -9,6 +9,7 @@
 #include "agent/channel.h"
 #include "agent/jobs.h"
 #include "agent/lease.h"
+#include "agent/relay.h"
 #include "agent/requests.h"
 #include "agent/tunnels.h"
 #include "base/fd.h"
@@ -116,11 +117,15 @@ void owner_watch(void) {
     poller_watch(&owner.port, owner.out.size ? POLLIN | POLLOUT : POLLIN);
 }
 
+static int admit(void) {
+    return box.key ? relay_accept(listener.fd) : accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK);
+}
+
 void owner_receive(void) {
     hear_newcomer();
     if (!peer_read(&owner) || !serve_requests())
         lose_owner();
-    AUTO_FD int accepted = listener.ready ? accept4(listener.fd, NULL, NULL, SOCK_NONBLOCK) : -1;
+    AUTO_FD int accepted = listener.ready ? admit() : -1;
     if (accepted >= 0) {
         peer_close(&newcomer);
         newcomer.port.fd = fcntl(accepted, F_DUPFD, LOWEST_PEER_FD);

@@ -11,11 +11,12 @@
 #include <unistd.h>
 
 #include "agent/box.h"
+#include "agent/cramped.h"
 #include "agent/descendants.h"
 #include "base/fd.h"
 
 static pid_t fork_as_subreaper(void) {
-    pid_t pid = fork();
+    pid_t pid = cramped_fork();
     if (pid == 0) {
         (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
         (void)prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -70,7 +70,7 @@ static void list_namespace(struct buffer *pids) {
 }
 
 void workload_list(struct buffer *pids) {
-    if (getpid() == 1) {
+    if (getpid() == 1 && !box.key) { /* a relay is not of the workload */
         list_namespace(pids);
         return;
     }

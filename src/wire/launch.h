@@ -36,3 +36,35 @@
 #define LAUNCH_CAPPED_VOLUME "capped-volume"
 /* No value: commands keep the agent's capabilities. For a sandbox that runs a `setup` as root. */
 #define LAUNCH_PRIVILEGED "privileged"
+
+/* In a container, where no descriptor can be inherited:
+ *
+ *     warmbox-agent serve --container (--handover=PATH | --key=KEY) [--privileged]
+ *     warmbox-agent relay
+ *     warmbox-agent usher
+ *
+ * Each prints LAUNCH_READY once it has done its part, or else says why not on its standard error.
+ */
+#define LAUNCH_READY "ready\n"
+
+/* No value: the agent shares its caps with the workload, and finds their counters in
+ * /sys/fs/cgroup. It needs one process slot beside its own, which it keeps for a command that would
+ * not start otherwise. Its volume is capped, and it replaces its environment with the one below. */
+#define LAUNCH_CONTAINER "container"
+#define LAUNCH_CONTAINER_PIDS 2
+#define LAUNCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define LAUNCH_LANG "C.UTF-8"
+/* A variable: seccomp programs in hex, with commas between, for the agent and all that it starts.
+ */
+#define LAUNCH_FILTERS "WARMBOX_FILTERS"
+/* In place of LAUNCH_LISTEN: a socket where the agent is sent a bound one, with SCM_RIGHTS. */
+#define LAUNCH_HANDOVER "handover"
+/* In place of LAUNCH_LISTEN: owners come through a relay, and only those who know this. */
+#define LAUNCH_KEY "key"
+#define LAUNCH_KEY_SIZE 32
+
+/* Reads the key from its standard input, and then joins that and its output to the agent. It must
+ * run as a user that the workload is not. */
+#define LAUNCH_RELAY "relay"
+/* Makes the volume's roots in its working directory, and exits once its standard input ends. */
+#define LAUNCH_USHER "usher"

@@ -1,0 +1,13 @@
+/* relay.h: the way to an agent for a daemon that can only run programs in its sandbox.
+ *
+ * The workload can reach whatever a relay can, so a relay proves itself with a key. It sends that
+ * and its connection in one datagram, so that no stranger can hold the agent's attention. */
+#pragma once
+
+/* The agent's side. Returns the socket that relays call, and wipes `key`. */
+int relay_listen(char *key);
+/* Returns a non-blocking connection, or -1 if it was no relay that called. */
+int relay_accept(int listener);
+
+/* The relay itself. */
+int relay_run(void);
