@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "providers/docker/docker.h"
 #include "providers/local/local.h"
 #include "providers/native/native.h"
 
@@ -14,6 +15,7 @@ static const struct provider_type {
 } types[] = {
     { "native", native_open, native_examine, &native_role },
     { "local", local_open, local_examine, &local_role },
+    { "docker", docker_open, docker_examine, NULL },
 };
 
 static const struct provider_type *type_named(const char *name) {
@@ -35,7 +37,7 @@ void providers_run_helper(int argc, char **argv) {
     if (argc != 2 || !text_equal(argv[0], SPAWNER_NAME))
         return;
     const struct provider_type *type = type_named(argv[1]);
-    if (type)
+    if (type && type->spawner)
         spawner_serve(type->spawner);
 }
 

@@ -7,10 +7,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "config/config.h"
 #include "providers/docker/api_private.h"
@@ -89,6 +92,14 @@ int docker_exchange_refused(const struct docker_exchange *exchange, int number,
     return wb_fail(err, WB_UNAVAILABLE,
                    "no Docker engine answers at %s (%s): start it, or set the provider's `host`",
                    path, strerror(number));
+}
+
+bool docker_api_is_absent(const struct docker_api *api) {
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    TEXT_COPY(address.sun_path, api->socket_path);
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return connect(fd, (struct sockaddr *)&address, sizeof address) < 0 &&
+           (errno == ENOENT || errno == ECONNREFUSED);
 }
 
 static int fail_as_told(const struct docker_exchange *exchange, struct wb_error *err) {

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <warmbox/error.h>
@@ -53,6 +54,9 @@ __attribute__((format(printf, 6, 7))) int docker_api_ask(struct docker_api *api,
  * Returns the socket, which blocks, with the reply's head read and nothing more. Nothing on it is
  * chunked. */
 int docker_api_hijack(struct docker_api *api, const struct docker_call *call, struct wb_error *err);
+
+/* Whether nothing listens at the socket, as opposed to something that is slow or refuses us. */
+bool docker_api_is_absent(const struct docker_api *api);
 
 /* The value of a `filters` query that selects what is ours, escaped. */
 const char *docker_api_own_filter(const struct docker_api *api);

@@ -11,6 +11,7 @@
 #include "providers/docker/api.h"
 
 #define DOCKER_AGENT_PATH "/.warmbox/agent" /* root's, and not readable: only executable */
+#define DOCKER_BARE_LABEL "warmbox.bare"    /* not empty on the image for IMAGE_NONE */
 
 int docker_image_fetch(struct docker_api *api, struct wb_fetch *fetch, struct wb_image *image,
                        struct wb_error *err);

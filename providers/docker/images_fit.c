@@ -67,6 +67,8 @@ static void choose_tag(struct fitting *fitting) {
                                 "/workspace", "Healthcheck", "Test", "NONE", "Labels",
                                 DOCKER_OWNER_LABEL, docker_api_owner(fitting->images->api),
                                 IMAGES_FROM_LABEL, fitting->from, IMAGES_FITTING_LABEL, "");
+    json_object_set_new(json_object_get(fitting->config, "Labels"), DOCKER_BARE_LABEL,
+                        json_string(fitting->shell ? "yes" : "")); /* no other's shell is given */
     json_append(&ingredients, fitting->config);
     pack_layer(fitting, "", "", &ingredients);
     fitting->tag = images_tag(fitting->images, "fitted", &ingredients);
