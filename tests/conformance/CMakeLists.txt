@@ -1,1 +1,1 @@
-warmbox_test(test-conformance ${CMAKE_CURRENT_SOURCE_DIR} providers link)
+warmbox_test(test-conformance ${CMAKE_CURRENT_SOURCE_DIR} providers link support)

@@ -40,7 +40,7 @@ Conformance(host, sandboxes_outlive_the_spawner_and_a_new_one_is_started, ON_THI
     CHECK_PRINTS(client_new(), "echo new", "new\n");
 }
 
-Conformance(host, debris_is_listed_page_by_page_and_destroyed, ON_THIS_HOST) {
+Conformance(host, debris_is_listed_page_by_page_and_destroyed, HAS_PID) {
     enum { COUNT = 600 };
     struct wb_sandbox sandbox;
     for (int i = 0; i < COUNT; i++) {
@@ -54,7 +54,7 @@ Conformance(host, debris_is_listed_page_by_page_and_destroyed, ON_THIS_HOST) {
     CHECK(rig_listed(NULL) == COUNT - 1);
 }
 
-Conformance(host, an_id_that_is_a_path_is_refused, ON_THIS_HOST) {
+Conformance(host, an_id_that_is_a_path_is_refused, HAS_PID) {
     struct wb_sandbox sandbox = { .id = "../sandboxes" };
     CHECK_CODE(rig_create(&sandbox), WB_INVALID);
     CHECK_CODE(rig_attach(&sandbox, NULL), WB_INVALID);
@@ -62,7 +62,7 @@ Conformance(host, an_id_that_is_a_path_is_refused, ON_THIS_HOST) {
     CHECK_CODE(rig_destroy(""), WB_INVALID);
 }
 
-Conformance(host, destroy_follows_no_link, ON_THIS_HOST) {
+Conformance(host, destroy_follows_no_link, HAS_PID) {
     struct client *client = client_new();
     AUTO_FREE char *kept = xasprintf("%s/kept/inside", rig.state_dir);
     AUTO_FD int folder = folder_open(AT_FDCWD, kept, 0700);
@@ -119,7 +119,7 @@ static void count_finding(const struct finding *finding, void *data) {
     ((size_t *)data)[finding->level]++;
 }
 
-Conformance(host, examining_finds_no_failure_and_warns_without_isolation, ON_THIS_HOST) {
+Conformance(host, examining_finds_no_failure_and_warns_without_isolation, HAS_PID) {
     size_t found[FINDING_FAILURE + 1] = { 0 };
     providers_examine(&rig.config, count_finding, found);
     CHECK(found[FINDING_FAILURE] == 0);

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "conformance/client.h"
 
 /* Python's `call(number, arguments...)` prints the name of the errno, or "ok". */
@@ -87,12 +88,16 @@ Conformance(isolation, risky_system_calls_do_not_exist, ISOLATED) {
     CHECK_PRINTS(client_new(), script, expected.data);
 }
 
+/* A container has no limit on user namespaces, so there the filter refuses them. */
 Conformance(isolation, no_namespace_can_be_made, ISOLATED) {
     AUTO_FREE char *script = xasprintf(SYSCALLS("for flag in 0x10000000, 0x20000:\n"
                                                 "    args = (ctypes.c_uint64 * 8)(flag)\n"
-                                                "    call(%d, ctypes.addressof(args), 64)\n"),
-                                       SYS_clone3);
-    CHECK_PRINTS(client_new(), script, "ENOSPC\nEPERM\n");
+                                                "    call(%d, ctypes.addressof(args), 64)\n"
+                                                "    call(%d, flag)\n"),
+                                       SYS_clone3, SYS_clone);
+    CHECK_PRINTS(client_new(), script,
+                 text_equal(rig.config.type, "docker") ? "ENOSYS\nEPERM\nENOSYS\nEPERM\n"
+                                                       : "ENOSPC\nENOSPC\nEPERM\nEPERM\n");
 }
 
 Conformance(isolation, the_agent_cannot_be_killed_traced_read_or_limited, ISOLATED) {

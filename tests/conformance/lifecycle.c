@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "conformance/client.h"
 #include "conformance/traces.h"
 
@@ -66,6 +67,7 @@ Conformance(lifecycle, many_operations_at_once_all_complete, ANY) {
     static struct wb_sandbox sandboxes[COUNT];
     static struct wb_sandbox_spec spec;
     spec.limits = rig.limits;
+    TEXT_COPY(spec.image, rig.image.id);
     for (ops_left = 0; ops_left < COUNT; ops_left++) {
         ops[ops_left].done = count_down;
         sandboxes[ops_left] = rig_name();
@@ -82,7 +84,7 @@ Conformance(lifecycle, many_operations_at_once_all_complete, ANY) {
     CHECK(rig_listed(NULL) == 0);
 }
 
-Conformance(lifecycle, a_killed_agent_is_gone_is_reaped_and_can_be_destroyed, ON_THIS_HOST) {
+Conformance(lifecycle, a_killed_agent_is_gone_is_reaped_and_can_be_destroyed, HAS_PID) {
     struct client *client = claim_with_sleeper();
     struct client *neighbour = client_claim();
     struct call *spared = client_start(neighbour, "read -r word; echo $word",

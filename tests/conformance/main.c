@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 #include <signal.h>
 
+#include "conformance/rig.h"
 #include "providers/providers.h"
 
 int main(int argc, char **argv) {
@@ -9,5 +10,6 @@ int main(int argc, char **argv) {
     struct criterion_test_set *tests = criterion_initialize();
     bool passed = !criterion_handle_args(argc, argv, true) || criterion_run_all_tests(tests);
     criterion_finalize(tests);
+    rig_stop_engine();
     return !passed;
 }

@@ -12,26 +12,40 @@
 #include "config/image_name.h"
 #include "conformance/client.h"
 #include "loop/timer.h"
+#include "providers/docker/images.h"
 #include "providers/native/hierarchy.h"
 #include "providers/providers.h"
+#include "support/docker.h"
 
 #define PATIENCE_MS (3 * MINUTE_MS) /* enough for an emulated machine */
 #define TURN_MS 10
 
+/* How the runner tells each test of the engine, and of the bare image, that they share. */
+#define DOCKER_HOST "WARMBOX_TEST_DOCKER_HOST"
+#define DOCKER_IMAGE "WARMBOX_TEST_DOCKER_IMAGE"
+
 static const struct row {
     struct provider_config config;
-    bool on_this_host, needs_root;
+    unsigned traits; /* the needs that it meets beyond its capabilities */
+    bool needs_root, only_if_named;
 } table[] = {
-    { { .name = "local", .type = "local" }, .on_this_host = true },
+    { { .name = "local", .type = "local" }, .traits = ON_THIS_HOST | HAS_PID },
     { { .name = "native-memory", .type = "native", .storage = STORAGE_MEMORY },
-      .on_this_host = true },
+      .traits = ON_THIS_HOST | HAS_PID },
     { { .name = "native-disk", .type = "native", .storage = STORAGE_DISK },
-      .on_this_host = true,
+      .traits = ON_THIS_HOST | HAS_PID,
       .needs_root = true },
+    { { .name = "docker", .type = "docker", .link = LINK_SOCKET },
+      .traits = ON_DOCKER | HAS_PID,
+      .needs_root = true },
+    { { .name = "docker-exec", .type = "docker", .link = LINK_EXEC },
+      .needs_root = true,
+      .only_if_named = true },
 };
 
 struct rig rig;
 
+static struct docker *engine; /* in the runner */
 static struct timer *tick;
 /* Not on the stack, which a failed assertion abandons. */
 static struct wb_provider_op op;
@@ -51,6 +65,7 @@ void rig_init(size_t row) {
                        [WB_CAP_DISK] = 32 * MIB },
     };
     rig.config.cgroup_root = getenv("WARMBOX_TEST_CGROUP");
+    rig.config.host = getenv(DOCKER_HOST);
     text_random(rig.deployment, sizeof rig.deployment - 1);
     /* Longer than the path of a Unix socket can be. */
     (void)snprintf(rig.state_dir, sizeof rig.state_dir, "%.100s/warmbox-conformance-%s-%080d",
@@ -62,11 +77,17 @@ void rig_init(size_t row) {
     tick = timer_new(&rig.loop, do_nothing, NULL);
 }
 
+static void on_doubt(void *data) {
+    (void)data;
+    rig.doubts++;
+}
+
 static struct wb_error open_provider(void) {
     const struct wb_provider_context context = { .loop = &rig.loop,
                                                  .state_dir = rig.state_dir,
                                                  .deployment = rig.deployment,
-                                                 .only_to_destroy = rig.only_to_destroy };
+                                                 .only_to_destroy = rig.only_to_destroy,
+                                                 .doubt = on_doubt };
     struct wb_error error = { 0 };
     rig.provider = providers_open(&context, &rig.config, &error);
     return error;
@@ -74,8 +95,11 @@ static struct wb_error open_provider(void) {
 
 struct wb_error rig_open(void) {
     struct wb_error error = open_provider();
-    if (error.code == WB_OK && rig.provider->can.always_fetches && !rig.only_to_destroy)
+    if (error.code != WB_OK || !rig.provider->can.always_fetches || rig.only_to_destroy)
+        return error;
+    if (!getenv(DOCKER_IMAGE))
         return rig_fetch(NULL, NULL);
+    TEXT_COPY(rig.image.id, getenv(DOCKER_IMAGE));
     return error;
 }
 
@@ -106,18 +130,45 @@ static unsigned declared(const struct wb_provider *provider) {
     return met;
 }
 
+static void start_engine(void) {
+    engine = docker_new();
+    docker_start(engine);
+    (void)setenv(DOCKER_HOST, engine->host, true);
+}
+
+void rig_stop_engine(void) {
+    docker_free(engine);
+}
+
+/* Fitting it would take longer than most tests. If this fails, each fails in the same way. */
+static void share_bare_image(void) {
+    static const struct image_name none = { .kind = IMAGE_NONE };
+    struct wb_image image = { 0 };
+    struct docker_api *api = docker_api_new(&rig.config, "runner");
+    if (docker_image_fetch(api, &(struct wb_fetch){ .name = &none }, &image,
+                           &(struct wb_error){ 0 }) == 0)
+        (void)setenv(DOCKER_IMAGE, image.id, true);
+    strings_done(&image.env);
+    docker_api_free(api);
+}
+
 /* A provider that will not open is given every test, so that it fails them instead of skipping. */
 static unsigned needs_met(size_t row) {
+    bool starts_engine = text_equal(table[row].config.type, "docker") && !engine;
+    if (starts_engine)
+        start_engine();
     rig_init(row);
-    unsigned met = open_provider().code == WB_OK ? declared(rig.provider) : ~0U;
+    if (starts_engine)
+        share_bare_image();
+    unsigned met = open_provider().code == WB_OK ? declared(rig.provider) : ~(unsigned)ON_DOCKER;
     release();
-    return met | (table[row].on_this_host ? ON_THIS_HOST : 0);
+    return met | table[row].traits;
 }
 
 static bool is_wanted(const struct row *row) {
     const char *names = getenv("WARMBOX_TEST_PROVIDERS");
     return (!row->needs_root || geteuid() == 0) &&
-           (!names || hierarchy_list_has(names, row->config.name));
+           (names ? hierarchy_list_has(names, row->config.name) : !row->only_if_named);
 }
 
 size_t rig_select(unsigned needs, size_t *rows) {
@@ -206,16 +257,16 @@ struct wb_error rig_destroy(const char *id) {
     return end();
 }
 
-static void turn_page(struct wb_listing *page) {
+struct wb_error rig_list(struct wb_listing *page) {
     rig.provider->vtable->list(rig.provider, begin(), page);
-    CHECK_OK(end());
+    return end();
 }
 
 size_t rig_listed(const char *id) {
     struct wb_listing page = { 0 };
     size_t count = 0;
     do {
-        turn_page(&page);
+        CHECK_OK(rig_list(&page));
         for (size_t i = 0; i < page.count; i++)
             count += !id || text_equal(page.ids[i], id);
     } while (*page.cursor);
@@ -252,7 +303,7 @@ struct wb_error rig_collect(const char *id) {
 static void destroy_all(void) {
     struct wb_listing page = { 0 };
     do {
-        turn_page(&page);
+        CHECK_OK(rig_list(&page));
         for (size_t i = 0; i < page.count; i++)
             cr_expect_eq(rig_destroy(page.ids[i]).code, WB_OK, "%s", op.error.message);
     } while (*page.cursor);

@@ -16,12 +16,13 @@
 enum need {
     ANY = 0,
     ISOLATED = 1 << 0,
-    ON_THIS_HOST =
-        1 << 1, /* its agents are processes here, and its files are in the state folder */
+    ON_THIS_HOST = 1 << 1, /* warmbox makes its sandboxes itself, through the spawner */
     IMAGES = 1 << 2,
+    HAS_PID = 1 << 3, /* its agents are processes here, each with a folder in the state folder */
+    ON_DOCKER = 1 << 4,
 };
-#define CAPPED(cap) (1U << (3 + (cap)))
-#define SETTABLE(cap) (1U << (3 + WB_PROVIDER_CAPS + (cap)))
+#define CAPPED(cap) (1U << (5 + (cap)))
+#define SETTABLE(cap) (1U << (5 + WB_PROVIDER_CAPS + (cap)))
 
 /* A test that runs once for each provider that meets `needs`, with that provider open. */
 #define Conformance(suite, rule, needs)                                                            \
@@ -64,9 +65,12 @@ extern struct rig {
     char state_dir[256];
     char deployment[17];
     bool only_to_destroy;
+    unsigned doubts; /* how often the provider has asked for a list */
 } rig;
 
 size_t rig_select(unsigned needs, size_t *rows);
+/* For the runner, at its end. */
+void rig_stop_engine(void);
 void rig_init(size_t row);
 /* Destroys every sandbox and removes the state folder, however the test ended. */
 void rig_done(void);
@@ -85,6 +89,7 @@ struct wb_error rig_attach(struct wb_sandbox *sandbox, int *stream);
 struct wb_error rig_narrow(struct wb_sandbox *sandbox, enum wb_cap cap, uint64_t limit);
 /* By its id alone. */
 struct wb_error rig_destroy(const char *id);
+struct wb_error rig_list(struct wb_listing *page);
 /* How often the listing's pages have that id, or any id for NULL. */
 size_t rig_listed(const char *id);
 
