@@ -74,6 +74,10 @@ static const char allowed[] =
     "mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv "
     "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget";
 
+/* With one id mapped these can only fail, and package managers would stop at that. */
+static const char feigned[] = "chown fchown fchownat lchown setgid setgroups setregid setresgid "
+                              "setresuid setreuid setuid";
+
 /* Calls that are allowed with one first argument. */
 static const struct {
     int call;
@@ -91,14 +95,14 @@ static const struct {
 
 /* Like libseccomp itself, these return a negative errno. */
 
-static int allow_by_name(scmp_filter_ctx filter) {
-    AUTO_FREE char *names = xstrdup(allowed);
+static int add_by_name(scmp_filter_ctx filter, uint32_t action, const char *list) {
+    AUTO_FREE char *names = xstrdup(list);
     char *rest = names;
     int status = 0;
     for (const char *name; status == 0 && (name = strsep(&rest, " "));) {
         int call = seccomp_syscall_resolve_name(name);
         if (call >= 0) /* otherwise it is another architecture's, or newer than libseccomp */
-            status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
+            status = seccomp_rule_add(filter, action, call, 0);
     }
     return status;
 }
@@ -107,7 +111,7 @@ static int add_rules(scmp_filter_ctx filter) {
     enum { BINARY_TREE = 2 };
     int status = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE);
     if (status == 0)
-        status = allow_by_name(filter);
+        status = add_by_name(filter, SCMP_ACT_ALLOW, allowed);
     for (size_t i = 0; status == 0 && i < COUNT_OF(allowed_with); i++)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_with[i].call, 1,
                                   SCMP_A0(SCMP_CMP_EQ, allowed_with[i].argument, 0));
@@ -116,6 +120,18 @@ static int add_rules(scmp_filter_ctx filter) {
                                   SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
                                   SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE, 0));
     return status;
+}
+
+/* useradd and PAM give up unless they are told, in these words, that there is no audit log. */
+static int add_setup_rules(scmp_filter_ctx filter) {
+    return add_rules(filter) ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(chroot), 0)
+        ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 2,
+                            SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
+                            SCMP_A2(SCMP_CMP_EQ, NETLINK_AUDIT, 0));
+}
+
+static int add_feigning_rules(scmp_filter_ctx filter) {
+    return add_by_name(filter, SCMP_ACT_ERRNO(0), feigned);
 }
 
 /* Which argument of a call is the mode that it gives a file, and which is the flags of an open. */
@@ -239,4 +255,15 @@ int filter_install(const struct buffer *program, struct wb_error *err) {
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
         return wb_fail_errno(err, "install the seccomp filter");
     return 0;
+}
+
+static int install_new(uint32_t otherwise, int (*add)(scmp_filter_ctx), struct wb_error *err) {
+    AUTO_BUFFER struct buffer program = { 0 };
+    return append(&program, otherwise, add, err) < 0 ? -1 : filter_install(&program, err);
+}
+
+int filter_install_for_setup(bool has_one_id, struct wb_error *err) {
+    if (has_one_id && install_new(SCMP_ACT_ALLOW, add_feigning_rules, err) < 0)
+        return -1;
+    return install_new(SCMP_ACT_ERRNO(ENOSYS), add_setup_rules, err);
 }

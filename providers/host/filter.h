@@ -1,6 +1,8 @@
 /* filter.h: the system calls that a sandbox may make. */
 #pragma once
 
+#include <stdbool.h>
+
 #include <warmbox/error.h>
 
 #include "base/buffer.h"
@@ -15,3 +17,6 @@ int filter_compile_for_containers(struct buffer *program, struct wb_error *err);
 int filter_compile_for_writers(struct wb_error *err);
 /* Puts this process and all its descendants under it. Needs no_new_privs. */
 int filter_install(const struct buffer *program, struct wb_error *err);
+/* Instead, for a setup: it also has chroot. With one id, changes of owner and of user succeed, and
+ * do nothing. */
+int filter_install_for_setup(bool has_one_id, struct wb_error *err);

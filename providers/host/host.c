@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/memory.h"
 #include "base/purge.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "loop/timer.h"
 #include "loop/work.h"
@@ -138,12 +139,16 @@ static void advance(struct lane *lane) {
         start_errand(task);
 }
 
+static int check_id(const char *id, struct wb_error *err) {
+    if (!sandbox_dir_name_is_valid(id))
+        return wb_fail(err, WB_INVALID, "a sandbox's id consists of a-z, 0-9 and '-'");
+    return 0;
+}
+
 /* Clears the outcome. False, with the outcome set, for an id that is not fit to be a file name. */
 static bool admit(struct wb_provider_op *op, const struct wb_sandbox *sandbox) {
     op->error = (struct wb_error){ 0 };
-    if (sandbox && !sandbox_dir_name_is_valid(sandbox->id))
-        wb_fail(&op->error, WB_INVALID, "a sandbox's id consists of a-z, 0-9 and '-'");
-    return op->error.code == WB_OK;
+    return !sandbox || check_id(sandbox->id, &op->error) == 0;
 }
 
 static void submit(struct host *host, struct lane *lane, struct task wanted) {
@@ -164,7 +169,9 @@ void host_create(struct wb_provider *provider, struct wb_provider_op *op,
     struct host *host = host_of(provider);
     struct errand errand = { .kind = ERRAND_CREATE,
                              .limits = spec->limits,
+                             .for_setup = spec->for_setup,
                              .paths = { spec->read, spec->write, spec->changeable } };
+    TEXT_COPY(errand.image, spec->image);
     submit(host, &host->creating, (struct task){ .op = op, .sandbox = sandbox, .errand = errand });
 }
 
@@ -184,11 +191,11 @@ void host_attach(struct wb_provider *provider, struct wb_provider_op *op,
     host_complete(provider, op);
 }
 
-static int destroy(const struct host *host, const char *id, struct wb_error *err) {
-    uint64_t deadline_ms = clock_steady_ms() + DESTROY_TIMEOUT_MS;
+static int stop(const struct host *host, const char *id, uint64_t deadline_ms,
+                struct wb_error *err) {
     AUTO_FD int dir = sandbox_dir_lock(host->sandboxes, id, deadline_ms, err);
     if (dir < 0)
-        return err->code == WB_GONE ? 0 : -1;
+        return -1;
     pid_t pid;
     AUTO_FD int agent = sandbox_dir_find_agent(host->sandboxes, id, &pid, err);
     if (agent < 0 && err->code != WB_GONE)
@@ -196,8 +203,20 @@ static int destroy(const struct host *host, const char *id, struct wb_error *err
     const struct demolition demolition = {
         .host = host, .id = id, .dir = dir, .agent = agent, .deadline_ms = deadline_ms
     };
-    if (host->demolish(&demolition, err) < 0)
+    return host->demolish(&demolition, err) < 0 ? -1 : fd_take(&dir);
+}
+
+int host_stop(const struct host *host, const char *id, struct wb_error *err) {
+    if (check_id(id, err) < 0)
         return -1;
+    return stop(host, id, clock_steady_ms() + DESTROY_TIMEOUT_MS, err);
+}
+
+static int destroy(const struct host *host, const char *id, struct wb_error *err) {
+    uint64_t deadline_ms = clock_steady_ms() + DESTROY_TIMEOUT_MS;
+    AUTO_FD int dir = stop(host, id, deadline_ms, err);
+    if (dir < 0)
+        return err->code == WB_GONE ? 0 : -1;
     if (purge_tree(host->sandboxes, id, deadline_ms) < 0)
         return wb_fail_errno(err, "remove the sandbox's folder");
     return 0;

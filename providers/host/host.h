@@ -32,9 +32,8 @@ struct host {
     /* Ends a sandbox's processes and removes all that is not in its folder. On a worker thread. */
     int (*demolish)(const struct demolition *demolition, struct wb_error *err);
     bool on_disk; /* passed on in each errand */
-    int folder;
+    int folder, sandboxes;
     /* Private. */
-    int sandboxes;
     uv_loop_t *loop;
     struct spawner spawner;
     struct lane creating, narrowing, working;
@@ -54,5 +53,7 @@ void host_narrow(struct wb_provider *provider, struct wb_provider_op *op,
 void host_destroy(struct wb_provider *provider, struct wb_provider_op *op,
                   struct wb_sandbox *sandbox);
 void host_list(struct wb_provider *provider, struct wb_provider_op *op, struct wb_listing *page);
+/* Destroys all of a sandbox but its folder, and returns that, locked. It blocks. */
+int host_stop(const struct host *host, const char *id, struct wb_error *err);
 /* Completes an operation with the outcome that it already holds. */
 void host_complete(struct wb_provider *provider, struct wb_provider_op *op);

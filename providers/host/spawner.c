@@ -172,8 +172,11 @@ static int set_up(const struct spawner_role *role, struct workshop *shop, struct
     shop->sandboxes = openat(FOLDER_FD, SANDBOX_DIRS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (shop->sandboxes < 0)
         return wb_fail_errno(err, "open the sandboxes' folder");
+    shop->agent = shop->static_agent = launcher_load_static_agent(err);
+#ifdef WARMBOX_SANITIZE
     shop->agent = launcher_load_agent(err);
-    if (shop->agent < 0)
+#endif
+    if (shop->agent < 0 || shop->static_agent < 0)
         return -1;
     return role->prepare ? role->prepare(&shop->prepared, err) : 0;
 }

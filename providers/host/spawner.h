@@ -19,7 +19,8 @@ struct errand {
     enum { ERRAND_CREATE, ERRAND_NARROW } kind;
     struct wb_sandbox sandbox;
     struct wb_limits limits;
-    bool on_disk;
+    bool on_disk, for_setup;
+    char image[WB_DIGEST_SIZE];
     struct strings paths[PATHS_COUNT]; /* borrowed from the sender */
 };
 
@@ -30,9 +31,10 @@ struct errand_result {
 
 /* What every builder inherits. */
 struct workshop {
-    int folder;    /* the provider's */
-    int sandboxes; /* the parent of their folders */
-    int agent;     /* its program */
+    int folder;       /* the provider's */
+    int sandboxes;    /* the parent of their folders */
+    int agent;        /* its program */
+    int static_agent; /* the same, for a root that lacks the host's libraries */
     struct buffer prepared;
 };
 

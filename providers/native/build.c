@@ -28,7 +28,9 @@ struct plan {
     struct cgroup cgroup;
     struct identity identity;
     struct grafts grafts;
+    struct layers *layers; /* NULL without an image */
     struct launcher launcher;
+    int dir; /* the sandbox's folder, locked */
     int socket;
     int volume; /* made by the builder if on disk, otherwise by the agent's process */
 };
@@ -53,20 +55,37 @@ static int set_up_network(struct wb_error *err) {
     return 0;
 }
 
+static int confine(const struct plan *plan, struct wb_error *err) {
+    if (identity_confine(&plan->identity, err) < 0)
+        return -1;
+    return plan->identity.as_root ? filter_install_for_setup(plan->layers->has_one_id, err)
+                                  : filter_install(&plan->shop->prepared, err);
+}
+
+static int run_agent(struct plan *plan, struct wb_error *err) {
+    bool as_root = plan->identity.as_root;
+    char *const env[] = { LAUNCHER_PATH, LAUNCHER_LANG,
+                          as_root ? "HOME=" ROOTFS_ROOT_HOME : "HOME=" ROOTFS_HOME,
+                          as_root ? "USER=root" : "USER=user", NULL };
+    int program = plan->layers ? plan->shop->static_agent : plan->shop->agent;
+    launcher_add_flag(&plan->launcher, LAUNCH_CAPPED_VOLUME);
+    if (as_root)
+        launcher_add_flag(&plan->launcher, LAUNCH_PRIVILEGED);
+    return launcher_exec(&plan->launcher, program, plan->socket, env, err);
+}
+
 static int become_agent(void *data, struct wb_error *err) {
-    static char home[] = "HOME=" ROOTFS_HOME;
-    static char *const env[] = { LAUNCHER_PATH, LAUNCHER_LANG, home, "USER=user", NULL };
     struct plan *plan = data;
-    if (pass_work_cgroup(plan, err) < 0 || identity_assume(&plan->identity, err) < 0)
+    if (pass_work_cgroup(plan, err) < 0 || (plan->layers && layers_open(plan->layers, err) < 0) ||
+        identity_assume(&plan->identity, err) < 0)
         return -1;
     if (!plan->errand->on_disk)
         plan->volume = volume_in_memory(plan->errand->limits.of[WB_CAP_DISK], err);
     if (plan->volume < 0 || grafts_complete(&plan->grafts, err) < 0 ||
-        rootfs_enter(plan->volume, &plan->grafts, err) < 0 || set_up_network(err) < 0 ||
-        identity_confine(err) < 0 || filter_install(&plan->shop->prepared, err) < 0)
+        rootfs_enter(plan->volume, plan->layers, &plan->grafts, err) < 0 ||
+        set_up_network(err) < 0 || confine(plan, err) < 0)
         return -1;
-    launcher_add_flag(&plan->launcher, LAUNCH_CAPPED_VOLUME);
-    return launcher_exec(&plan->launcher, plan->shop->agent, plan->socket, env, err);
+    return run_agent(plan, err);
 }
 
 /* In the builder. */
@@ -85,9 +104,9 @@ static pid_t fork_into_sandbox(void *data, struct wb_error *err) {
 
 static int record_intent(struct plan *plan, struct wb_error *err) {
     const struct workshop *shop = plan->shop;
-    int dir = sandbox_dir_make(shop->sandboxes, plan->cgroup.id, err); /* locked until we exit */
-    if (dir < 0 || cgroup_root_link(shop->folder, dir, err) < 0 ||
-        cgroup_root_read(dir, &plan->cgroup.root, err) < 0)
+    plan->dir = sandbox_dir_make(shop->sandboxes, plan->cgroup.id, err);
+    if (plan->dir < 0 || cgroup_root_link(shop->folder, plan->dir, err) < 0 ||
+        cgroup_root_read(plan->dir, &plan->cgroup.root, err) < 0)
         return -1;
     plan->socket = sandbox_dir_bind(shop->sandboxes, plan->cgroup.id, err);
     return plan->socket;
@@ -139,14 +158,32 @@ static int take_host_paths(struct plan *plan, struct wb_error *err) {
     return filter;
 }
 
-int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
-    static const struct launcher_steps steps = { fork_into_sandbox, become_agent };
-    struct plan plan = { .shop = shop, .errand = errand, .cgroup.id = errand->sandbox.id };
+static int take_image(struct plan *plan, struct wb_error *err) {
+    if (!plan->layers)
+        return 0;
+    return layers_prepare(plan->layers, plan->shop, plan->errand, plan->dir, &plan->identity, err);
+}
+
+static int check_errand(const struct errand *errand, struct wb_error *err) {
     for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
         if (errand->limits.of[cap] < wb_caps[cap].min)
             return wb_fail(err, WB_INVALID, "the %s limit is missing or too low",
                            wb_caps[cap].name);
-    if (record_intent(&plan, err) < 0 || make_cgroups(&plan, err) < 0 ||
+    if (errand->for_setup &&
+        (!*errand->image || errand->paths[PATHS_READ].count || errand->paths[PATHS_WRITE].count))
+        return wb_fail(err, WB_INVALID, "a setup needs an image, and can have no host path");
+    return 0;
+}
+
+int build_sandbox(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
+    static const struct launcher_steps steps = { fork_into_sandbox, become_agent };
+    struct plan plan = { .shop = shop,
+                         .errand = errand,
+                         .cgroup.id = errand->sandbox.id,
+                         .identity.as_root = errand->for_setup,
+                         .layers = *errand->image ? &(struct layers){ 0 } : NULL };
+    if (check_errand(errand, err) < 0 || record_intent(&plan, err) < 0 ||
+        make_cgroups(&plan, err) < 0 || take_image(&plan, err) < 0 ||
         take_host_paths(&plan, err) < 0)
         return -1;
     if ((errand->on_disk && make_disk(&plan, err) < 0) || pass_journal(&plan, err) < 0)

@@ -19,9 +19,6 @@
 #include "base/memory.h"
 #include "base/units.h"
 
-/* With root, ids 0 to 65535 map to a range that all sandboxes share, and that nothing runs as. The
- * user's id alone maps to one of its own, after that range. */
-#define SHARED_IDS 0x70000000U
 #define SHARED_COUNT 0x10000U
 #define OWN_IDS (SHARED_IDS + SHARED_COUNT)
 #define OWN_COUNT 0x1000000U
@@ -41,10 +38,14 @@ pid_t identity_fork(uint64_t namespaces, int cgroup) {
     return (pid_t)syscall(SYS_clone3, &args, sizeof args);
 }
 
-static int write_map(int process, const char *file, unsigned host_id, bool privileged) {
+static int write_map(int process, const char *file, unsigned host_id, bool as_root,
+                     bool privileged) {
     AUTO_BUFFER struct buffer map = { 0 };
-    buffer_printf(&map, "%d %u 1\n", SANDBOX_UID, host_id);
-    if (privileged)
+    if (as_root)
+        buffer_printf(&map, "0 %u %u\n", host_id, privileged ? SHARED_COUNT : 1);
+    else
+        buffer_printf(&map, "%d %u 1\n", SANDBOX_UID, host_id);
+    if (privileged && !as_root)
         buffer_printf(&map, "0 %u %d\n%d %u %u\n", SHARED_IDS, SANDBOX_UID, SANDBOX_UID + 1,
                       SHARED_IDS + SANDBOX_UID + 1, SHARED_COUNT - SANDBOX_UID - 1);
     return file_write(process, file, map.data);
@@ -94,12 +95,15 @@ static int adopt(struct identity *identity, int process) {
     if (identity->cgroup_namespace < 0 || fstat(identity->user_namespace, &inode) < 0)
         return -1;
     bool privileged = identity_is_privileged();
-    identity->uid = privileged ? OWN_IDS + (uid_t)(inode.st_ino % OWN_COUNT) : geteuid();
+    bool as_root = identity->as_root;
+    uid_t allotted = as_root ? SHARED_IDS : OWN_IDS + (uid_t)(inode.st_ino % OWN_COUNT);
+    identity->uid = privileged ? allotted : geteuid();
     identity->gid = privileged ? identity->uid : getegid();
-    if ((privileged && setgroups(0, NULL) < 0) || file_write(process, "setgroups", "deny") < 0 ||
-        write_map(process, "uid_map", identity->uid, privileged) < 0)
+    if ((privileged && setgroups(0, NULL) < 0) ||
+        file_write(process, "setgroups", privileged && as_root ? "allow" : "deny") < 0 ||
+        write_map(process, "uid_map", identity->uid, as_root, privileged) < 0)
         return -1;
-    return write_map(process, "gid_map", identity->gid, privileged);
+    return write_map(process, "gid_map", identity->gid, as_root, privileged);
 }
 
 /* A cgroup namespace is rooted where its first process is, and the agent cannot be there. So the
@@ -150,29 +154,45 @@ int identity_enter(const struct identity *identity, struct wb_error *err) {
 
 /* Capabilities survive this, since the process never was the namespace's own root. */
 int identity_assume(const struct identity *identity, struct wb_error *err) {
-    if (setns(identity->cgroup_namespace, CLONE_NEWCGROUP) < 0 ||
-        setresgid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID) < 0 ||
-        setresuid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID) < 0)
+    uid_t id = identity->as_root ? 0 : SANDBOX_UID;
+    if (setns(identity->cgroup_namespace, CLONE_NEWCGROUP) < 0 || setresgid(id, id, id) < 0 ||
+        setresuid(id, id, id) < 0)
         return wb_fail_errno(err, "become the sandbox's user");
     return 0;
 }
 
-static int keep_only(unsigned long kept) {
+static int keep_only(uint32_t kept, uint32_t inheritable) {
     for (unsigned long cap = 0; prctl(PR_CAPBSET_READ, cap) >= 0; cap++)
-        if (cap != kept && prctl(PR_CAPBSET_DROP, cap) < 0)
+        if (!((uint64_t)kept >> cap & 1) && prctl(PR_CAPBSET_DROP, cap) < 0)
             return -1;
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        { .effective = 1U << kept, .permitted = 1U << kept, .inheritable = 1U << kept },
+        { .effective = kept, .permitted = kept, .inheritable = inheritable },
     };
-    if (syscall(SYS_capset, &header, sets) < 0)
-        return -1;
-    return prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, kept, 0UL, 0UL);
+    return (int)syscall(SYS_capset, &header, sets);
 }
 
-int identity_confine(struct wb_error *err) {
+/* Only an ambient capability survives the exec of one who is not root. */
+static int keep_for_agent(void) {
+    const unsigned long cap = CAP_DAC_READ_SEARCH;
+    if (keep_only(1U << cap, 1U << cap) < 0)
+        return -1;
+    return prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, cap, 0UL, 0UL);
+}
+
+/* Docker's default set, less those for devices, raw sockets and the audit log. */
+static int keep_for_setup(void) {
+    return keep_only(1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER |
+                         1U << CAP_FSETID | 1U << CAP_KILL | 1U << CAP_SETGID | 1U << CAP_SETUID |
+                         1U << CAP_SETPCAP | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_SYS_CHROOT |
+                         1U << CAP_SETFCAP,
+                     0);
+}
+
+int identity_confine(const struct identity *identity, struct wb_error *err) {
     static const struct rlimit none = { 0, 0 };
-    if (setrlimit(RLIMIT_CORE, &none) < 0 || keep_only(CAP_DAC_READ_SEARCH) < 0 ||
+    if (setrlimit(RLIMIT_CORE, &none) < 0 ||
+        (identity->as_root ? keep_for_setup() : keep_for_agent()) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
         return wb_fail_errno(err, "drop privileges");
     return 0;

@@ -10,7 +10,12 @@
 
 #define SANDBOX_UID 1000 /* and its gid, as seen inside */
 
+/* With root, ids 0 to 65535 map to a range that all sandboxes share, that images' files have, and
+ * that only setups run as. The user's id alone maps to one of its own, after that range. */
+#define SHARED_IDS 0x70000000U
+
 struct identity {
+    bool as_root; /* for a setup; the caller sets it */
     int user_namespace, cgroup_namespace;
     uid_t uid; /* on the host */
     gid_t gid;
@@ -32,5 +37,5 @@ int identity_map_owner(const struct identity *identity, const struct stat *inode
 int identity_enter(const struct identity *identity, struct wb_error *err);
 /* Then, from inside the cgroup: takes the sandbox's ids and its view of cgroups. */
 int identity_assume(const struct identity *identity, struct wb_error *err);
-/* Last: drops every capability but the agent's one, for good. */
-int identity_confine(struct wb_error *err);
+/* Last: drops every capability but the agent's one, or those of a setup, for good. */
+int identity_confine(const struct identity *identity, struct wb_error *err);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "config/config.h"
+#include "providers/host/chore.h"
 #include "providers/host/filter.h"
 #include "providers/host/handle.h"
 #include "providers/host/host.h"
@@ -9,12 +10,25 @@
 #include "providers/native/blank.h"
 #include "providers/native/build.h"
 #include "providers/native/cgroup.h"
+#include "providers/native/images.h"
 #include "providers/native/narrow.h"
 #include "providers/native/requirements.h"
+
+enum { MAX_CHORES = 8 }; /* so that a commit does not wait for slow fetches */
 
 struct native {
     struct host host;
     struct cgroup_root root;
+    struct chores chores;
+};
+
+/* The arguments of an operation on images. */
+struct request {
+    const struct host *host;
+    struct wb_fetch *fetch;
+    struct wb_image *image;
+    const char *sandbox_id, *recipe;
+    const struct strings *kept;
 };
 
 static int run_errand(const struct workshop *shop, struct errand *errand, struct wb_error *err) {
@@ -50,6 +64,44 @@ static void native_narrow(struct wb_provider *provider, struct wb_provider_op *o
     host_complete(provider, op);
 }
 
+static void start_chore(struct wb_provider *provider, struct wb_provider_op *op, chore_work *work,
+                        struct request request) {
+    struct native *native = CONTAINER_OF(provider, struct native, host.provider);
+    request.host = &native->host;
+    chore_start(&native->chores, op, work, &request, sizeof request);
+}
+
+static int work_fetch(void *arguments, struct wb_error *err) {
+    const struct request *request = arguments;
+    return images_fetch(request->host, request->fetch, request->image, err);
+}
+
+static void native_fetch(struct wb_provider *provider, struct wb_provider_op *op,
+                         struct wb_fetch *fetch, struct wb_image *image) {
+    start_chore(provider, op, work_fetch, (struct request){ .fetch = fetch, .image = image });
+}
+
+static int work_commit(void *arguments, struct wb_error *err) {
+    const struct request *request = arguments;
+    return images_commit(request->host, request->sandbox_id, request->recipe, request->image, err);
+}
+
+static void native_commit(struct wb_provider *provider, struct wb_provider_op *op,
+                          struct wb_sandbox *sandbox, const char *recipe, struct wb_image *image) {
+    start_chore(provider, op, work_commit,
+                (struct request){ .sandbox_id = sandbox->id, .recipe = recipe, .image = image });
+}
+
+static int work_collect(void *arguments, struct wb_error *err) {
+    const struct request *request = arguments;
+    return images_collect(request->host, request->kept, err);
+}
+
+static void native_collect(struct wb_provider *provider, struct wb_provider_op *op,
+                           const struct strings *kept) {
+    start_chore(provider, op, work_collect, (struct request){ .kept = kept });
+}
+
 static void native_close(struct wb_provider *provider) {
     struct native *native = CONTAINER_OF(provider, struct native, host.provider);
     cgroup_root_prune(&native->root, NULL);
@@ -64,6 +116,9 @@ static const struct wb_provider_vtable vtable = {
     .narrow = native_narrow,
     .destroy = host_destroy,
     .list = host_list,
+    .fetch = native_fetch,
+    .commit = native_commit,
+    .collect = native_collect,
     .close = native_close,
 };
 
@@ -88,6 +143,7 @@ struct wb_provider *native_open(const struct wb_provider_context *context,
         return NULL;
     struct native *native = NEW(struct native);
     struct host *host = &native->host;
+    native->chores = (struct chores){ .loop = context->loop, .room = MAX_CHORES };
     host->demolish = demolish;
     host->on_disk = requirements_choose_disk(config);
     host->provider.vtable = &vtable;

@@ -12,63 +12,13 @@
 #include "base/fd.h"
 #include "base/memory.h"
 #include "providers/native/placing.h"
+#include "providers/native/scaffold.h"
 #include "providers/native/volume.h"
-#include "wire/message.h"
 
-static const char *const folders[] = {
-    "dev",
-    "dev/pts",
-    "dev/shm",
-    "etc",
-    "etc/pki",
-    "etc/pki/tls",
-    "etc/pki/tls/certs",
-    "etc/ssl",
-    "etc/ssl/certs",
-    "home",
-    "home/user",
-    "proc",
-    "run",
-    "sys",
-    "tmp",
-    "usr",
-    "var",
-    "workspace",
-};
-
-static const struct {
-    const char *path, *target;
-} links[] = {
-    { "dev/fd", "/proc/self/fd" },
-    { "dev/ptmx", "pts/ptmx" },
-    { "dev/stderr", "/proc/self/fd/2" },
-    { "dev/stdin", "/proc/self/fd/0" },
-    { "dev/stdout", "/proc/self/fd/1" },
-    { "etc/mtab", "../proc/self/mounts" },
-    { "etc/os-release", "../usr/lib/os-release" },
-    { "etc/pki/tls/certs/ca-bundle.crt", GATE_BUNDLE_PATH },
-    { "etc/ssl/cert.pem", GATE_BUNDLE_PATH },
-    { "etc/ssl/certs/ca-certificates.crt", GATE_BUNDLE_PATH },
-    { "var/run", "../run" },
-    { "var/tmp", "../tmp" },
-};
-
-static const struct {
-    const char *path, *text;
-} files[] = {
-    { "etc/group", "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n" },
-    { "etc/hostname", ROOTFS_HOSTNAME "\n" },
-    { "etc/hosts", "127.0.0.1 localhost " ROOTFS_HOSTNAME "\n::1 localhost\n" },
-    { "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
-    { "etc/passwd", "root:x:0:0:root:/:/usr/sbin/nologin\n"
-                    "user:x:1000:1000:user:" ROOTFS_HOME ":/bin/bash\n"
-                    "nobody:x:65534:65534:nobody:/:/usr/sbin/nologin\n" },
-    { "etc/resolv.conf", "nameserver 127.0.0.1\n" },
-    /* `openssl req` needs one, and the host's may hold a PIN. */
-    { "etc/ssl/openssl.cnf", "[req]\ndistinguished_name = name\nx509_extensions = self_signed\n"
-                             "[name]\ncommonName = Common name\n"
-                             "[self_signed]\nbasicConstraints = critical, CA:true\n" },
-};
+/* Folders of the scaffold's that are borrowed while an image is put beneath it. */
+#define EMPTY "sys"
+#define IMAGE_ALONE "proc"
+#define NEW_ROOT "run"
 
 /* What is taken from the host, where it has them. /usr does not work without those in /etc. */
 static const char *const host_software[] = { "/usr",
@@ -90,9 +40,8 @@ static const char *const masked[] = {
     "proc/scsi",     "proc/sysrq-trigger", "proc/timer_list",
 };
 
-static int make_file(const char *path, const char *text) {
-    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+static int make_file(const char *path) {
+    return mknod(path, S_IFREG | 0644, 0);
 }
 
 static int bind_onto(const char *source, const char *path, struct wb_error *err) {
@@ -119,7 +68,7 @@ static int make_read_only(const char *path, struct wb_error *err) {
 static int begin(struct wb_error *err) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return wb_fail_errno(err, "part from the host's mounts");
-    AUTO_FD int root = volume_mount("tmpfs", (const char *[]){ "mode=755", "size=1m", NULL }, err);
+    AUTO_FD int root = volume_mount("tmpfs", (const char *[]){ "mode=755", "size=4m", NULL }, err);
     if (root < 0)
         return -1;
     if (move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 || fchdir(root) < 0)
@@ -128,16 +77,12 @@ static int begin(struct wb_error *err) {
 }
 
 static int lay_out(struct wb_error *err) {
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < COUNT_OF(folders); i++)
-        status = mkdir(folders[i], 0755);
-    for (size_t i = 0; status == 0 && i < COUNT_OF(links); i++)
-        status = symlink(links[i].target, links[i].path);
-    for (size_t i = 0; status == 0 && i < COUNT_OF(files); i++)
-        status = make_file(files[i].path, files[i].text);
-    for (size_t i = 0; status == 0 && i < COUNT_OF(host_devices); i++)
-        status = make_file(host_devices[i] + 1, "");
-    return status < 0 ? wb_fail_errno(err, "lay out the sandbox's root") : 0;
+    if (scaffold_begin(err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(host_devices); i++)
+        if (make_file(host_devices[i] + 1) < 0)
+            return wb_fail_errno(err, "make %s in the sandbox", host_devices[i]);
+    return 0;
 }
 
 /* A link into /usr is copied, and anything else is bound. */
@@ -149,16 +94,34 @@ static int borrow(const char *source, struct wb_error *err) {
         return errno == ENOENT ? 0 : wb_fail_errno(err, "look at %s", source);
     if (readlink(source, target, sizeof target - 1) > 0 && !strncmp(target, "usr/", 4))
         return symlink(target, path) < 0 ? wb_fail_errno(err, "link %s", source) : 0;
-    if ((S_ISDIR(inode.st_mode) ? mkdir(path, 0755) : make_file(path, "")) < 0 && errno != EEXIST)
+    if ((S_ISDIR(inode.st_mode) ? mkdir(path, 0755) : make_file(path)) < 0 && errno != EEXIST)
         return wb_fail_errno(err, "make %s in the sandbox", source);
     return bind_onto(source, path, err);
 }
 
 static int add_software(struct wb_error *err) {
+    if (scaffold_fit_host(err) < 0)
+        return -1;
     for (size_t i = 0; i < COUNT_OF(host_software); i++)
         if (borrow(host_software[i], err) < 0)
             return -1;
     return make_read_only(".", err);
+}
+
+/* Makes the scaffold the image's top layer, and enters the result. A layer may not change once it
+ * is mounted, so the image's accounts are read through a mount of their own. Its /dev and /sys are
+ * covered, since folders merge. */
+static int add_image(const struct layers *layers, struct wb_error *err) {
+    if (layers_mount(layers, EMPTY, IMAGE_ALONE, false, err) < 0 ||
+        scaffold_fit_image(IMAGE_ALONE, layers->writable && layers->has_one_id, err) < 0 ||
+        make_read_only(".", err) < 0 ||
+        layers_mount(layers, ".", NEW_ROOT, layers->writable, err) < 0 ||
+        bind_onto("dev", NEW_ROOT "/dev", err) < 0 || bind_onto("sys", NEW_ROOT "/sys", err) < 0)
+        return -1;
+    if (chdir(NEW_ROOT) < 0 ||
+        (layers->writable && mkdir("." ROOTFS_ROOT_HOME, 0700) < 0 && errno != EEXIST))
+        return wb_fail_errno(err, "enter the image");
+    return 0;
 }
 
 static int add_devices(struct wb_error *err) {
@@ -212,11 +175,13 @@ static int leave_host(struct wb_error *err) {
     return 0;
 }
 
-int rootfs_enter(int volume, const struct grafts *grafts, struct wb_error *err) {
+int rootfs_enter(int volume, const struct layers *layers, const struct grafts *grafts,
+                 struct wb_error *err) {
     struct placing placing;
     if (begin(err) < 0 || lay_out(err) < 0 || placing_begin(&placing, grafts, err) < 0 ||
-        add_software(err) < 0 || add_devices(err) < 0 || add_scratch(err) < 0 ||
-        add_proc(err) < 0 || add_volume(volume, err) < 0 || placing_finish(&placing, err) < 0)
+        (layers ? add_image(layers, err) : add_software(err)) < 0 || add_devices(err) < 0 ||
+        add_scratch(err) < 0 || add_proc(err) < 0 || add_volume(volume, err) < 0 ||
+        placing_finish(&placing, err) < 0)
         return -1;
     return leave_host(err);
 }
