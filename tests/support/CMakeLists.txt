@@ -3,6 +3,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(support STATIC ${sources})
 warmbox_embed(support download_program ${CMAKE_CURRENT_SOURCE_DIR}/download.py)
+warmbox_embed(support issuer_program ${CMAKE_CURRENT_SOURCE_DIR}/issuer.py)
 target_include_directories(support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(support PUBLIC WARMBOX_PROGRAM="$<TARGET_FILE:warmbox>")
 target_compile_definitions(support PRIVATE WARMBOX_UNPACKED="${PROJECT_SOURCE_DIR}/.cache"
