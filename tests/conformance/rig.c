@@ -23,6 +23,7 @@
 /* How the runner tells each test of the engine, and of the bare image, that they share. */
 #define DOCKER_HOST "WARMBOX_TEST_DOCKER_HOST"
 #define DOCKER_IMAGE "WARMBOX_TEST_DOCKER_IMAGE"
+#define DOCKER_RUNTIME "WARMBOX_TEST_RUNTIME" /* from the user: the path of one to try */
 
 static const struct row {
     struct provider_config config;
@@ -66,6 +67,7 @@ void rig_init(size_t row) {
     };
     rig.config.cgroup_root = getenv("WARMBOX_TEST_CGROUP");
     rig.config.host = getenv(DOCKER_HOST);
+    rig.config.runtime = getenv(DOCKER_RUNTIME) ? "tested" : NULL;
     text_random(rig.deployment, sizeof rig.deployment - 1);
     /* Longer than the path of a Unix socket can be. */
     (void)snprintf(rig.state_dir, sizeof rig.state_dir, "%.100s/warmbox-conformance-%s-%080d",
@@ -131,7 +133,10 @@ static unsigned declared(const struct wb_provider *provider) {
 }
 
 static void start_engine(void) {
+    const char *runtime = getenv(DOCKER_RUNTIME);
+    AUTO_FREE char *options = runtime ? xasprintf("--add-runtime=tested=%s", runtime) : NULL;
     engine = docker_new();
+    engine->options = options;
     docker_start(engine);
     (void)setenv(DOCKER_HOST, engine->host, true);
 }
