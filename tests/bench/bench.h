@@ -15,6 +15,7 @@ struct bench {
     uint64_t watch_ms;     /* for a figure of CPU use */
     uint64_t large_bytes;  /* of a save, and of a download */
     struct daemon *daemon; /* a new one for each group, with full pools */
+    pid_t neighbour;       /* a race waits for it and its descendants to be quiet too; or 0 */
 };
 
 /* Prints its figures beside their baselines, and returns whether its targets were met. */
@@ -25,6 +26,9 @@ bench_group bench_wake, bench_crash, bench_write; /* lifecycle.c */
 bench_group bench_frozen, bench_idle;             /* cpu.c */
 bench_group bench_save;                           /* save.c */
 bench_group bench_egress;                         /* egress.c */
+bench_group bench_docker;                         /* docker.c */
 
 /* Moves the caller into a network of its own, and writes the config that bench_egress needs. */
 void egress_prepare(const struct daemon *daemon);
+/* Starts an engine with an image, and writes the config that bench_docker needs. */
+void docker_prepare(const struct daemon *daemon);

@@ -85,6 +85,7 @@ uint64_t time_claim_us(const struct daemon *daemon, const char *template, const 
         support_fail("expected a %s claim: %s", warm ? "warm" : "cold", json_dumps(session, 0));
     expect_echoed(exec, word);
     ask_session(daemon, session, "DELETE", "", NULL);
-    WAIT_UNTIL(!process_alive(agent_of(session)));
+    if (number_at(json_object_get(session, "sandbox"), "pid"))
+        WAIT_UNTIL(!process_alive(agent_of(session)));
     return elapsed_us;
 }

@@ -35,16 +35,20 @@ static const struct group {
     bench_group *measure;
     void (*prepare)(const struct daemon *daemon); /* before it starts */
     const char *title;
+    bool needs_root;
 } groups[] = {
-    { "wake", bench_wake, with_defaults, "A command that wakes a session" },
-    { "crash", bench_crash, with_defaults, "The first command after a sandbox is killed" },
-    { "write", bench_write, with_defaults, "A command that has to be saved" },
-    { "frozen", bench_frozen, with_defaults, "The CPU time of a frozen workload" },
-    { "save", bench_save, with_defaults, "The daemon during a large save" },
-    { "idle", bench_idle, with_more_templates, "The CPU time of an idle daemon" },
+    { "wake", bench_wake, with_defaults, .title = "A command that wakes a session" },
+    { "crash", bench_crash, with_defaults, .title = "The first command after a sandbox is killed" },
+    { "write", bench_write, with_defaults, .title = "A command that has to be saved" },
+    { "frozen", bench_frozen, with_defaults, .title = "The CPU time of a frozen workload" },
+    { "save", bench_save, with_defaults, .title = "The daemon during a large save" },
+    { "idle", bench_idle, with_more_templates, .title = "The CPU time of an idle daemon" },
     { "claim", bench_claim, with_more_templates,
-      "A claim and a first command, against containers" },
-    { "egress", bench_egress, egress_prepare, "HTTPS through the proxy, against a direct one" },
+      .title = "A claim and a first command, against containers" },
+    { "egress", bench_egress, egress_prepare,
+      .title = "HTTPS through the proxy, against a direct one" },
+    { "docker", bench_docker, docker_prepare,
+      .title = "warmbox on Docker, against Docker by itself", .needs_root = true },
 };
 
 __attribute__((noreturn)) static void exit_with_help(int status) {
@@ -116,6 +120,10 @@ static const char *choose_folder(void) {
 
 static bool run_group(const struct group *group, struct bench bench) {
     printf("\n## %s\n\n", group->title);
+    if (group->needs_root && geteuid() != 0) {
+        puts("Skipped: it needs root.");
+        return true;
+    }
     fflush(stdout);
     bench.daemon = daemon_new();
     group->prepare(bench.daemon);

@@ -33,11 +33,11 @@ static struct census count_pools(const struct daemon *daemon) {
 
 /* The API does not show the last steps of a destroy, nor the first of a slow refill; CPU use does.
  * The window is also the pause that every contender gets before its sample. */
-static void await_idle_processes(const struct daemon *daemon) {
-    struct usage before = usage_read(daemon->pid);
+void await_idle_processes(pid_t root) {
+    struct usage before = usage_read(root);
     for (int window = 0; window < QUIET_MAX_WINDOWS; window++) {
         client_run(QUIET_WINDOW_MS);
-        struct usage after = usage_read(daemon->pid);
+        struct usage after = usage_read(root);
         if (after.processes == before.processes && after.all_ns - before.all_ns < QUIET_CPU_NS)
             return;
         before = after;
@@ -50,11 +50,11 @@ void await_pools(const struct daemon *daemon) {
 
 void await_quiet(const struct daemon *daemon) {
     await_pools(daemon);
-    await_idle_processes(daemon);
+    await_idle_processes(daemon->pid);
 }
 
 size_t await_full(const struct daemon *daemon) {
     WAIT_UNTIL(count_pools(daemon).full);
-    await_idle_processes(daemon);
+    await_idle_processes(daemon->pid);
     return count_pools(daemon).ready;
 }

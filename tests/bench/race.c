@@ -38,6 +38,8 @@ void race(const struct bench *bench, struct series *contenders, size_t count, vo
         size_t stride = 1 + round % (count - 1);
         for (size_t turn = 0; turn < count; turn++) {
             await_quiet(bench->daemon);
+            if (bench->neighbour)
+                await_idle_processes(bench->neighbour);
             series_sample(&contenders[(round + turn * stride) % count], data);
         }
     }

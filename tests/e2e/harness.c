@@ -23,8 +23,7 @@ void harness_begin(void) {
     warmbox = daemon_new();
 }
 
-/* Clients leave first and the test's own Redis last, as at an orderly shutdown. */
-static bool clean_up(bool show_log) {
+void harness_release(void) {
     while (kept_objects) {
         struct kept *newest = kept_objects;
         LL_DELETE(kept_objects, newest);
@@ -32,6 +31,11 @@ static bool clean_up(bool show_log) {
         free(newest);
     }
     client_close();
+}
+
+/* Clients leave first and the test's own Redis last, as at an orderly shutdown. */
+static bool clean_up(bool show_log) {
+    harness_release();
     struct daemon *daemon = warmbox;
     warmbox = NULL;
     int status = daemon->pid ? daemon_stop(daemon, SIGTERM) : 0;

@@ -31,6 +31,7 @@
 void harness_begin(void);
 void harness_pass(void);
 void harness_end(void);
+void harness_release(void); /* in place of those three, for a test that has no daemon */
 /* Returns `object`, and releases it when the test ends. */
 void *keep(void *object, void (*release)(void *object));
 __attribute__((format(printf, 1, 2))) const char *format(const char *pattern, ...);

@@ -50,7 +50,8 @@ static struct docker_reply exchange(const char *host, const char *method, const 
         curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
     curl_easy_cleanup(easy);
     curl_slist_free_all(headers);
-    reply.body = xstrdup(buffer_text(&body));
+    reply.size = body.size;
+    reply.body = memcpy(xcalloc(body.size + 1, 1), buffer_text(&body), body.size);
     reply.json = json_loads(reply.body, 0, NULL);
     return reply;
 }

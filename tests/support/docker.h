@@ -14,8 +14,9 @@ struct docker {
     bool live_restore;   /* for the next start: containers outlive a stop, and are taken up again */
     const char *options; /* for the next start: more of dockerd's, between spaces; or NULL */
 
+    pid_t rig; /* all its processes descend from this one */
+
     char *folder; /* private from here */
-    pid_t rig;
     int rig_fd;
 };
 
@@ -38,7 +39,8 @@ void docker_share_network(const char *host);
 
 struct docker_reply {
     long status; /* 0 if no whole reply came */
-    char *body;
+    char *body;  /* a NUL follows it */
+    size_t size;
     json_t *json; /* the body, if it is JSON */
 };
 
