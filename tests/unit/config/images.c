@@ -88,3 +88,15 @@ Test(images, docker_needs_only_its_name_and_a_runtime_chooses_the_link) {
     refused("providers: {docker: {host: 'tcp://a:2375'}}", "forward its socket");
     warned("providers: {native: {runtime: runsc}}", "has no effect on the type native");
 }
+
+Test(images, the_examples_load) {
+    static const char *const names[] = { "python-data", "node", "web-server" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *path = source_path(format("deploy/%s.yaml", names[i]));
+        struct wb_error err;
+        struct config *config = config_load(path, &err);
+        cr_assert_not_null(config, "%s", err.message);
+        cr_expect_eq(config->templates->image.kind, IMAGE_REGISTRY);
+        config_free(config);
+    }
+}
