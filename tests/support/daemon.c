@@ -64,6 +64,8 @@ static void append_providers(struct buffer *yaml, const struct settings *setting
     if (settings->native)
         buffer_printf(yaml, ", %s", settings->native);
     buffer_puts(yaml, settings->local ? "}\n  local: {type: local}\n" : "}\n");
+    if (settings->docker)
+        buffer_printf(yaml, "  docker: {%s}\n", settings->docker);
 }
 
 static void write_config(const struct daemon *daemon, const char *name,

@@ -17,6 +17,7 @@ struct settings {
     const char *listen;         /* NULL: a free port */
     const char *metrics_listen; /* NULL: off */
     const char *native;         /* further keys of the provider `native` */
+    const char *docker;         /* the keys of a provider `docker`, if there is to be one */
     bool local;                 /* also declares the provider `local` */
     const char *template;       /* the keys of the template `default`; NULL: a pool of one */
     const char *templates;      /* further templates */
