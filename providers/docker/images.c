@@ -95,7 +95,7 @@ int docker_image_commit(struct docker_api *api, const char *container, const cha
                   labels_without_containers(&images, image->id, described));
     struct images_tag tag = set_up_tag(&images, image->digest, recipe);
     json_auto_t *set_up = NULL;
-    if (images_commit(&images, container, config, &tag, err) < 0 ||
+    if (images_snapshot(&images, container, config, &tag, err) < 0 ||
         images_inspect(&images, tag.text, &set_up, err) < 0 ||
         images_fit(&images, images_text(set_up, "Id"), NULL, image->id, err) < 0)
         return -1;

@@ -65,8 +65,8 @@ int images_find(const struct images *images, const char *name, json_t **image,
     return -1;
 }
 
-int images_commit(const struct images *images, const char *container, const json_t *config,
-                  const struct images_tag *tag, struct wb_error *err) {
+int images_snapshot(const struct images *images, const char *container, const json_t *config,
+                    const struct images_tag *tag, struct wb_error *err) {
     AUTO_FREE char *comment = docker_api_escape(images->signature);
     AUTO_FREE char *path = xasprintf("/commit?container=%s&repo=%s&tag=%s&comment=%s", container,
                                      images->repository, strchr(tag->text, ':') + 1, comment);

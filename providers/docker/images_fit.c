@@ -131,7 +131,7 @@ static int make(struct fitting *fitting, json_t **fitted, struct wb_error *err) 
         return -1;
     bool is_made =
         put_layer(fitting, err) == 0 &&
-        images_commit(images, fitting->container, fitting->config, &fitting->tag, err) == 0;
+        images_snapshot(images, fitting->container, fitting->config, &fitting->tag, err) == 0;
     remove_container(fitting);
     return is_made ? images_inspect(images, fitting->tag.text, fitted, err) : -1;
 }

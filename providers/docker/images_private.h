@@ -38,8 +38,8 @@ int images_inspect(const struct images *images, const char *name, json_t **image
 int images_find(const struct images *images, const char *name, json_t **image,
                 struct wb_error *err);
 /* Makes `container` the image `tag`, with `config` over the container's own. */
-int images_commit(const struct images *images, const char *container, const json_t *config,
-                  const struct images_tag *tag, struct wb_error *err);
+int images_snapshot(const struct images *images, const char *container, const json_t *config,
+                    const struct images_tag *tag, struct wb_error *err);
 /* Makes a call whose reply is a stream of messages, and fails if one of them is an error. */
 int images_follow(struct docker_api *api, const struct docker_call *call, struct wb_fetch *fetch,
                   struct wb_error *err);

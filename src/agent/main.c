@@ -119,7 +119,7 @@ int main(int argc, char **argv) {
     if (text_equal(command, "serve"))
         return exit_status(start(argc - 1, argv + 1));
     if (text_equal(command, LAUNCH_RELAY))
-        return exit_status(relay_run());
+        return exit_status(relay_carry());
     if (text_equal(command, LAUNCH_USHER))
         return exit_status(usher_run());
     return files_run(argv + 1);

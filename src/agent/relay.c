@@ -91,7 +91,7 @@ static bool forward(const struct pollfd *from, int to) {
     return got > 0 && fd_write_all(to, bytes, (size_t)got) == 0;
 }
 
-int relay_run(void) {
+int relay_carry(void) {
     AUTO_FD int agent = call_agent();
     if (agent < 0 || fd_write_all(STDOUT_FILENO, LAUNCH_READY, strlen(LAUNCH_READY)) < 0)
         return -1;

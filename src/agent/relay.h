@@ -10,4 +10,4 @@ int relay_listen(char *key);
 int relay_accept(int listener);
 
 /* The relay itself. */
-int relay_run(void);
+int relay_carry(void);

@@ -7,7 +7,7 @@
 #include "image/bounds.h"
 #include "image/choice.h"
 
-json_t *document_parse(const struct buffer *text, struct wb_error *err) {
+json_t *document_json(const struct buffer *text, struct wb_error *err) {
     json_error_t problem;
     json_t *document = json_loadb(buffer_text(text), text->size, JSON_ALLOW_NUL, &problem);
     if (!document)
@@ -106,7 +106,7 @@ static int read_env(struct strings *env, const json_t *pairs, struct wb_error *e
 }
 
 int blueprint_read_config(struct blueprint *blueprint, struct wb_error *err) {
-    json_auto_t *config = document_parse(&blueprint->config, err);
+    json_auto_t *config = document_json(&blueprint->config, err);
     if (!config || choice_check_platform(config, err) < 0)
         return -1;
     const json_t *diff_ids = json_object_get(json_object_get(config, "rootfs"), "diff_ids");

@@ -45,6 +45,6 @@ int blueprint_read_config(struct blueprint *blueprint, struct wb_error *err);
 size_t blueprint_reading_order(struct blueprint *blueprint, struct layer *order[IMAGE_MAX_LAYERS]);
 
 int blob_of_descriptor(struct blob *blob, const json_t *descriptor, struct wb_error *err);
-json_t *document_parse(const struct buffer *text, struct wb_error *err);
+json_t *document_json(const struct buffer *text, struct wb_error *err);
 /* A member that is a string, or "". Accepts any `object`, and NULL. */
 const char *document_text(const json_t *object, const char *key);

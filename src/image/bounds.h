@@ -4,7 +4,7 @@
 #include "base/units.h"
 
 #define IMAGE_MAX_DOCUMENT (8 * MIB) /* an index, a manifest or a config */
-#define IMAGE_MAX_ENV (128 * KIB)
+#define IMAGE_MAX_ENV (256 * KIB)
 #define IMAGE_MAX_NESTING 4 /* of indexes in indexes, and of links in an archive */
 
 #define LAYER_MAX_BYTES (256 * GIB) /* packed or not, and of any file in it */

@@ -13,8 +13,8 @@
 #include "base/text.h"
 #include "config/image_name.h"
 #include "image/origin.h"
+#include "image/plot.h"
 #include "image/shelf.h"
-#include "image/site.h"
 #include "image/unpack.h"
 
 #define LAYER_NAME_DIGITS 32
@@ -127,7 +127,7 @@ static int obtain_layers(const struct image_cache *cache, struct origin *origin,
 static bool hides_all_below(const struct image_cache *cache, const char *name) {
     AUTO_FD int top = openat(cache->folder, shelf_path(IMAGE_LAYERS, name).text,
                              O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fgetxattr(top, SITE_OPAQUE, NULL, 0) > 0;
+    return fgetxattr(top, PLOT_OPAQUE, NULL, 0) > 0;
 }
 
 static bool comes_again(const struct blueprint *blueprint, size_t index) {

@@ -47,7 +47,7 @@ void login_done(struct login *login) {
 
 static json_t *read_reply(struct web *web, struct wb_error *err) {
     AUTO_BUFFER struct buffer text = { 0 };
-    return flow_collect(&web->body, MAX_REPLY, &text, err) < 0 ? NULL : document_parse(&text, err);
+    return flow_collect(&web->body, MAX_REPLY, &text, err) < 0 ? NULL : document_json(&text, err);
 }
 
 static int throttled(struct login *login, struct wb_error *err) {

@@ -143,7 +143,7 @@ static const char *label_of(const struct blob *blob) {
 
 json_t *origin_read_json(struct origin *origin, const struct blob *blob, struct wb_error *err) {
     AUTO_BUFFER struct buffer text = { 0 };
-    json_t *json = read_document(origin, blob, &text, err) < 0 ? NULL : document_parse(&text, err);
+    json_t *json = read_document(origin, blob, &text, err) < 0 ? NULL : document_json(&text, err);
     if (!json)
         wb_explain(err, "%s%s", blob->is_manifest ? "manifest " : "", label_of(blob));
     return json;

@@ -96,7 +96,7 @@ static json_t *read_named(struct pull *pull, struct flow *body, struct wb_error 
     const char *promised = promised_digest(pull);
     struct digest found = digest_of(text.data, text.size);
     if (!promised || text_equal(promised, found.text))
-        return document_parse(&text, err);
+        return document_json(&text, err);
     wb_fail(err, WB_INVALID, "it is corrupt: its bytes have the digest %s, not %s", found.text,
             promised);
     return NULL;

@@ -111,7 +111,7 @@ int shelf_read(int folder, const char *id, struct shelf_record *record, struct w
         return not_cached(err);
     if (get_file(folder, SHELF_IMAGES, DIGEST_HEX(id), &text, err) < 0)
         return -1;
-    json_auto_t *json = document_parse(&text, err);
+    json_auto_t *json = document_json(&text, err);
     TEXT_COPY(record->id.text, id);
     TEXT_COPY(record->digest.text, document_text(json, "digest"));
     TEXT_COPY(record->base.text, document_text(json, "base"));

@@ -10,7 +10,7 @@
 #include "base/purge.h"
 #include "base/text.h"
 #include "image/bounds.h"
-#include "image/site.h"
+#include "image/plot.h"
 #include "image/tape.h"
 
 #define WHITEOUT ".wh."
@@ -19,7 +19,7 @@
 #define SMALLEST_HOLE 4096
 
 struct unpacking {
-    struct site *site;
+    struct plot *plot;
     struct tape *tape;
     struct archive_entry *entry;
     const struct spot *spot;
@@ -59,8 +59,8 @@ static int write_contents(struct unpacking *unpacking, int fd, off_t size, struc
         if (offset < end || offset > size - (off_t)length)
             return wb_fail(err, WB_INVALID, "its map of holes is damaged");
         /* A few bytes after a hole take a whole block. */
-        if ((offset > end && disk_spend(&unpacking->site->disk, SMALLEST_HOLE, err) < 0) ||
-            disk_write(&unpacking->site->disk, fd, bytes, length, offset, err) < 0)
+        if ((offset > end && disk_spend(&unpacking->plot->disk, SMALLEST_HOLE, err) < 0) ||
+            disk_write(&unpacking->plot->disk, fd, bytes, length, offset, err) < 0)
             return -1;
         end = offset + (off_t)length;
     }
@@ -79,7 +79,7 @@ static int make_file(struct unpacking *unpacking, struct wb_error *err) {
         return disk_fail(err, "make it");
     if (write_contents(unpacking, fd, size, err) < 0)
         return -1;
-    return site_dress(unpacking->site, spot, fd, &unpacking->look, err);
+    return plot_dress(unpacking->plot, spot, fd, &unpacking->look, err);
 }
 
 static int make_special(struct unpacking *unpacking, struct wb_error *err) {
@@ -88,7 +88,7 @@ static int make_special(struct unpacking *unpacking, struct wb_error *err) {
     if ((S_ISLNK(unpacking->look.mode) ? symlinkat(target, spot->parent, spot->name)
                                        : mkfifoat(spot->parent, spot->name, 0600)) < 0)
         return disk_fail(err, "make it");
-    return site_dress(unpacking->site, spot, -1, &unpacking->look, err);
+    return plot_dress(unpacking->plot, spot, -1, &unpacking->look, err);
 }
 
 static bool is_there(const struct spot *spot, const char *name, struct stat *status) {
@@ -99,7 +99,7 @@ static int make_hard_link(struct unpacking *unpacking, const char *path, struct 
     const struct spot *spot = unpacking->spot;
     AUTO_SPOT struct spot target;
     struct stat wanted, present;
-    if (site_find(unpacking->site, path, &target, err) < 0)
+    if (plot_find(unpacking->plot, path, &target, err) < 0)
         return wb_explain(err, "it links to %.100s", path);
     if (!is_there(&target, target.name, &wanted) || S_ISDIR(wanted.st_mode) ||
         S_ISCHR(wanted.st_mode))
@@ -118,11 +118,11 @@ static int make_whiteout(const struct spot *spot, struct wb_error *err) {
     const char *hidden = spot->name + strlen(WHITEOUT);
     struct stat status;
     if (text_equal(spot->name, OPAQUE))
-        return site_make_opaque(spot->parent, ".", err);
+        return plot_make_opaque(spot->parent, ".", err);
     if (!*hidden || text_equal(hidden, ".") || text_equal(hidden, ".."))
         return wb_fail(err, WB_INVALID, "it is a whiteout of no name");
     if (is_there(spot, hidden, &status))
-        return S_ISDIR(status.st_mode) ? site_make_opaque(spot->parent, hidden, err) : 0;
+        return S_ISDIR(status.st_mode) ? plot_make_opaque(spot->parent, hidden, err) : 0;
     return mknodat(spot->parent, hidden, S_IFCHR, 0) < 0 ? disk_fail(err, "make a whiteout") : 0;
 }
 
@@ -137,7 +137,7 @@ static int make_entry(struct unpacking *unpacking, struct wb_error *err) {
     if (link)
         return make_hard_link(unpacking, link, err);
     if (S_ISDIR(mode))
-        return site_make_folder(unpacking->site, spot->parent, spot->name, &unpacking->look, err);
+        return plot_make_folder(unpacking->plot, spot->parent, spot->name, &unpacking->look, err);
     if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode))
         return 0; /* a device */
     if (make_way(spot, err) < 0)
@@ -150,25 +150,25 @@ static bool is_reserved(const char *path) {
     return part && !text_equal(part + (*part == '/'), OPAQUE);
 }
 
-static int unpack_entry(struct site *site, struct tape *tape, struct archive_entry *entry,
+static int unpack_entry(struct plot *plot, struct tape *tape, struct archive_entry *entry,
                         struct wb_error *err) {
     const char *path = archive_entry_pathname(entry) ?: "";
     if (is_reserved(path))
         return 0;
     AUTO_SPOT struct spot spot;
-    struct unpacking unpacking = { site, tape, entry, &spot, look_of(entry) };
-    if (site_prepare(site, path, &spot, err) < 0 || make_entry(&unpacking, err) < 0)
+    struct unpacking unpacking = { plot, tape, entry, &spot, look_of(entry) };
+    if (plot_prepare(plot, path, &spot, err) < 0 || make_entry(&unpacking, err) < 0)
         return wb_explain(err, "%.150s", path);
     return 0;
 }
 
 int layer_unpack(struct flow *tar, int top, uid_t first_id, const struct wb_fetch *fetch,
                  struct wb_error *err) {
-    AUTO_SITE struct site site = { .disk.fd = top, .first_id = first_id, .fetch = fetch };
+    AUTO_PLOT struct plot plot = { .disk.fd = top, .first_id = first_id, .fetch = fetch };
     AUTO_TAPE struct tape tape;
     struct archive_entry *entry;
     int more = tape_open(&tape, TAPE_TAR, tar, err);
     while (more >= 0 && (more = tape_next(&tape, &entry, err)) > 0)
-        more = unpack_entry(&site, &tape, entry, err);
-    return more < 0 ? -1 : site_finish(&site, err);
+        more = unpack_entry(&plot, &tape, entry, err);
+    return more < 0 ? -1 : plot_finish(&plot, err);
 }

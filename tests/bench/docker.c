@@ -40,7 +40,7 @@ void docker_prepare(const struct daemon *daemon) {
     AUTO_FREE char *archive = xasprintf("%s/busybox.tar", daemon->folder);
     test_image_write_archive(image, archive, IMAGE);
     docker_send(engine->host, "POST", "/images/load", archive);
-    daemon_configure(daemon, &(struct settings){ .docker = engine->host,
+    daemon_configure(daemon, &(struct settings){ .engine = engine->host,
                                                  .template = ON_DOCKER,
                                                  .templates = TEMPLATE_COLD ": {" ON_DOCKER
                                                                             ", pool: {min: 0}}" });

@@ -5,9 +5,6 @@
 
 #include "support/docker.h"
 
-/* Each skips the test for an ordinary user. */
-
-/* Its `host`. Other tests use it at the same time, so count only what has your own label. */
+/* Its `host`. Other tests use it at the same time, so count only what has your own label. It skips
+ * the test for an ordinary user. */
 const char *shared_engine(void);
-/* Not yet started. It lasts until the test's process ends. */
-struct docker *own_engine(void);

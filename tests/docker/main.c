@@ -8,30 +8,14 @@
 
 #define HOST_VARIABLE "WARMBOX_TEST_SHARED_ENGINE" /* each test is a new program */
 
-static struct docker *engine;
-
-static void skip_unless_root(void) {
+const char *shared_engine(void) {
     if (geteuid() != 0)
         cr_skip_test("a Docker engine needs root");
-}
-
-static void free_engine(void) {
-    docker_free(engine);
-}
-
-const char *shared_engine(void) {
-    skip_unless_root();
     return getenv(HOST_VARIABLE);
 }
 
-struct docker *own_engine(void) {
-    skip_unless_root();
-    cr_assert_null(engine, "a test has one engine of its own");
-    (void)atexit(free_engine);
-    return engine = docker_new();
-}
-
 static bool run_with_engine(struct criterion_test_set *tests) {
+    struct docker *engine = NULL;
     if (geteuid() == 0) {
         engine = docker_new();
         docker_start(engine);
@@ -40,7 +24,7 @@ static bool run_with_engine(struct criterion_test_set *tests) {
         setenv(HOST_VARIABLE, engine->host, true);
     }
     bool passed = criterion_run_all_tests(tests);
-    free_engine();
+    docker_free(engine);
     return passed;
 }
 

@@ -11,6 +11,7 @@ struct kept {
 
 struct daemon *warmbox;
 static struct redis *redis;
+static struct docker *engine;
 static struct kept *kept_objects;
 
 static void fail_test(const char *message) {
@@ -127,4 +128,16 @@ const struct outcome *cli(const char *const *arguments) {
 struct redis *own_redis(void) {
     redis = redis_new(warmbox->folder);
     return redis;
+}
+
+static void free_engine(void) {
+    docker_free(engine);
+}
+
+struct docker *own_engine(void) {
+    if (geteuid() != 0)
+        cr_skip_test("a Docker engine needs root");
+    cr_assert_null(engine, "a test has one engine of its own");
+    (void)atexit(free_engine);
+    return engine = docker_new();
 }

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "support/daemon.h"
+#include "support/docker.h"
 #include "support/net.h"
 #include "support/redis.h"
 #include "support/wait.h"
@@ -56,6 +57,8 @@ const struct outcome *cli(const char *const *arguments);
 const struct outcome *kept_outcome(struct outcome outcome);
 /* Not yet started. */
 struct redis *own_redis(void);
+/* Likewise. It lasts until the test's process ends, and skips the test for an ordinary user. */
+struct docker *own_engine(void);
 
 /* JSON and assertions (expect.c). */
 

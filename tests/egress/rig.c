@@ -51,7 +51,7 @@ static const char *configure(const struct gates *gates) {
               .templates = format("%s: {" NO_POOL "}", mark),
               .yaml = format("%segress: {ca_file: '%s', %s}\n%s", credentials, internet->ca_file,
                              or_else(gates->egress, ""), or_else(gates->yaml, "")),
-              .metrics_listen = gates->metrics_listen);
+              .metrics_listen = gates->metrics_listen, .engine = gates->engine);
     return mark;
 }
 

@@ -38,6 +38,7 @@ struct gates {
     const char *egress;    /* further keys of the top-level `egress` */
     const char *yaml;      /* further top-level lines */
     const char *metrics_listen;
+    const char *engine;
 };
 
 /* These take the fields of struct gates, and return once they are in force. */

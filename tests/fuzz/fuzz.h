@@ -31,7 +31,8 @@
     X(dns)                                          /* dns.c */                                    \
     X(hello) X(sniff) X(message)                    /* egress.c */                                 \
     X(mask) X(parent) X(vault)                                                                     \
-    X(proxy) X(fetch)                               /* proxy.c */
+    X(proxy) X(fetch)                               /* proxy.c */                                  \
+    X(image_name) X(challenge) X(manifest) X(layer) /* image.c */
 /* clang-format on */
 
 #define SOCKET_HOLDS ((size_t)128 * 1024) /* without a reader */

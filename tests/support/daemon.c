@@ -64,8 +64,9 @@ static void append_providers(struct buffer *yaml, const struct settings *setting
     if (settings->native)
         buffer_printf(yaml, ", %s", settings->native);
     buffer_puts(yaml, settings->local ? "}\n  local: {type: local}\n" : "}\n");
-    if (settings->docker)
-        buffer_printf(yaml, "  docker: {%s}\n", settings->docker);
+    if (settings->engine)
+        buffer_printf(yaml, "  docker: {host: '%s', %s}\n", settings->engine,
+                      or_else(settings->docker, ""));
 }
 
 static void write_config(const struct daemon *daemon, const char *name,
@@ -85,6 +86,8 @@ static void write_config(const struct daemon *daemon, const char *name,
 
 void daemon_configure(const struct daemon *daemon, const struct settings *settings) {
     write_config(daemon, "warmbox.yaml", settings);
+    if (settings->engine)
+        write_config(daemon, "purge.yaml", &(struct settings){ .engine = settings->engine });
 }
 
 struct daemon *daemon_new(void) {

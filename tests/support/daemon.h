@@ -17,7 +17,8 @@ struct settings {
     const char *listen;         /* NULL: a free port */
     const char *metrics_listen; /* NULL: off */
     const char *native;         /* further keys of the provider `native` */
-    const char *docker;         /* the keys of a provider `docker`, if there is to be one */
+    const char *engine;         /* the `host` of a provider `docker`, if there is to be one */
+    const char *docker;         /* further keys of that */
     bool local;                 /* also declares the provider `local` */
     const char *template;       /* the keys of the template `default`; NULL: a pool of one */
     const char *templates;      /* further templates */
