@@ -167,10 +167,23 @@ static int add_volume(int volume, struct wb_error *err) {
     return bind_onto("tmp/tmp", "tmp", err);
 }
 
-/* Pivoting onto itself stacks the old root on the new one, from where it is taken off. */
+/* What is mounted on the root is hidden from "/", but not from "/..". */
+static int uncover_root(void) {
+    for (;;) {
+        struct statx own, top;
+        if (statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &own) < 0 ||
+            statx(AT_FDCWD, "/..", 0, STATX_MNT_ID, &top) < 0)
+            return -1;
+        if (own.stx_mnt_id == top.stx_mnt_id)
+            return 0;
+        if (umount2("/..", MNT_DETACH) < 0)
+            return -1;
+    }
+}
+
+/* Pivoting onto itself stacks the old root, with all that was put on it, on the new one. */
 static int leave_host(struct wb_error *err) {
-    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 ||
-        chdir(ROOTFS_WORKSPACE) < 0)
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || uncover_root() < 0 || chdir(ROOTFS_WORKSPACE) < 0)
         return wb_fail_errno(err, "leave the host's root");
     return 0;
 }

@@ -177,7 +177,8 @@ Conformance(docker, an_engine_that_hangs_or_has_live_restore_is_not_gone, ON_DOC
     struct client *client = client_claim();
     CHECK_PRINTS(client, "echo kept >file", "");
     CHECK(kill(own_engine->pid, SIGSTOP) == 0);
-    CHECK_CODE(rig_list(&(struct wb_listing){ 0 }), WB_UNAVAILABLE);
+    AWAIT(rig_list(&(struct wb_listing){ 0 }).code ==
+          WB_UNAVAILABLE); /* its threads stop in turn */
     docker_stop(own_engine);
     AWAIT(rig.doubts == 1);
     CHECK_CODE(rig_list(&(struct wb_listing){ 0 }), WB_UNAVAILABLE);

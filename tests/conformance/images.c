@@ -76,6 +76,15 @@ Conformance(images, the_root_is_the_layers_in_order_and_read_only, IMAGES) {
     CHECK_PRINTS(client, "touch new ~/new /tmp/new /dev/shm/new; test ! -e /usr/bin/python3", "");
 }
 
+Conformance(images, nothing_of_the_host_lies_on_its_root, IMAGES) {
+    static const char script[] = "grep -c '^[^ ]* [^ ]* [^ ]* [^ ]* / ' /proc/self/mountinfo;"
+                                 "[ \"$(ls -A /..)\" = \"$(ls -A /)\" ]";
+    AUTO_TEST_IMAGE struct test_image *image = test_image_busybox();
+    fetch(image, NULL);
+    CHECK_PRINTS(client_new(), script, "1\n");
+    CHECK_PRINTS(begin_setup(), script, "1\n");
+}
+
 Conformance(images, commands_run_as_user_who_owns_the_files_of_uid_1000, IMAGES) {
     AUTO_TEST_IMAGE struct test_image *image = test_image_busybox();
     TEST_LAYER(image, { "etc/passwd", .text = "node:x:1000:1000::/home/node:/bin/sh\n" },
@@ -161,7 +170,8 @@ Conformance(images, a_setup_runs_as_root_and_is_found_again_by_its_recipe, IMAGE
     const struct wb_image base = rig.image;
     struct client *setup = begin_setup();
     CHECK_PRINTS(setup,
-                 "set -e; id -u; echo ~; adduser -D -u 1234 app; chroot / true; rm /bin/vi;"
+                 "set -e; id -u; echo ~; echo app:x:1234:0::/:/bin/sh >>/etc/passwd;"
+                 "chroot / true; rm /bin/vi;"
                  "rm -r /opt/old; mkdir /opt/old; echo made >/opt/new; chown app /opt/new;"
                  "su app -c 'touch /tmp/scratch'; sleep 900 >>/opt/new &",
                  "0\n/root\n");

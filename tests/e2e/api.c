@@ -64,7 +64,8 @@ const struct session *session_from(const struct call *created) {
     session->id = text_at(session->json, "id");
     session->path = format("/v1/sessions/%s", session->id);
     session->sandbox = text_at(session->json, "sandbox.id");
-    session->agent = (pid_t)number_at(session->json, "sandbox.pid");
+    session->agent =
+        (pid_t)json_integer_value(json_object_get(at(session->json, "sandbox"), "pid"));
     return session;
 }
 

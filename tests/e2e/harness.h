@@ -118,7 +118,7 @@ const char *raw_head(const char *method, const char *path, size_t length, const 
 
 struct session {
     const char *id, *path, *sandbox;
-    pid_t agent;
+    pid_t agent;        /* 0 where the provider does not know it */
     const json_t *json; /* as it was created */
 };
 
