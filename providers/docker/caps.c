@@ -14,7 +14,7 @@
 
 /* The pages of the volume are charged to whoever wrote them. */
 static json_int_t memory_of(const struct wb_limits *limits) {
-    return (json_int_t)(limits->of[WB_CAP_MEMORY] + limits->of[WB_CAP_DISK]);
+    return (json_int_t)limits->of[WB_CAP_MEMORY] + (json_int_t)limits->of[WB_CAP_DISK];
 }
 
 static json_int_t pids_of(const struct yard *yard, const struct wb_limits *limits) {

@@ -10,8 +10,8 @@
 
 #include "providers/docker/api.h"
 
-#define DOCKER_AGENT_PATH "/.warmbox/agent" /* root's, and not readable: only executable */
-#define DOCKER_BARE_LABEL "warmbox.bare"    /* not empty on the image for IMAGE_NONE */
+#define DOCKER_AGENT_PATH "/.warmbox/agent"
+#define DOCKER_BARE_LABEL "warmbox.bare" /* not empty on the image for IMAGE_NONE */
 
 int docker_image_fetch(struct docker_api *api, struct wb_fetch *fetch, struct wb_image *image,
                        struct wb_error *err);

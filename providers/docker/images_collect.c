@@ -107,6 +107,8 @@ static int remove_images(struct collection *collection, struct wb_error *err) {
     json_auto_t *list = NULL;
     int result =
         docker_api_ask(collection->images.api, "GET", NULL, &list, err, "/images/json?all=1");
+    if (result < 0 && err->code == WB_NOT_FOUND) /* containerd's store, during another's removal */
+        err->code = WB_UNAVAILABLE;
     size_t i;
     json_t *image;
     json_array_foreach(list, i, image) {

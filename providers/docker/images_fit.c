@@ -46,7 +46,7 @@ static void pack_layer(const struct fitting *fitting, const char *their_passwd,
     const struct buffer *agent = &fitting->agent;
     const struct images_entry layer[] = {
         { ".warmbox", .mode = 0755 },
-        { &DOCKER_AGENT_PATH[1], .mode = 0111, .bytes = agent->data, .size = agent->size },
+        { &DOCKER_AGENT_PATH[1], .mode = 0555, .bytes = agent->data, .size = agent->size },
         { "etc", .mode = 0755 },
         { "etc/group", .mode = 0644, .bytes = group.data, .size = group.size },
         { "etc/passwd", .mode = 0644, .bytes = passwd.data, .size = passwd.size },

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -78,13 +79,14 @@ static _Noreturn void give_up(const char *subject) {
     _exit(cause == ENOENT ? 127 : 126);
 }
 
-/* It waits with no other descriptor of the agent's, which would keep pipes from ending. */
+/* It waits with no other descriptor of the agent's, which would keep pipes from ending. gVisor
+ * refuses a range that ends above INT_MAX. */
 static int close_all_and_pass(int gate) {
     enum { GATE_FD = STDERR_FILENO + 1 };
-    if (gate >= 0 && (dup2(gate, GATE_FD) < 0 || close_range(GATE_FD + 1, ~0U, 0) < 0 ||
+    if (gate >= 0 && (dup2(gate, GATE_FD) < 0 || close_range(GATE_FD + 1, INT_MAX, 0) < 0 ||
                       fd_read_all(GATE_FD, &(char){ 0 }, 1) < 0))
         return -1;
-    return close_range(GATE_FD, ~0U, 0);
+    return close_range(GATE_FD, INT_MAX, 0);
 }
 
 static int enter_command_filter(const struct job_spec *spec) {

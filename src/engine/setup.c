@@ -22,15 +22,18 @@ void setup_stop(struct build *build, const struct wb_error *why) {
     sandbox_stop(sandbox, why);
 }
 
+/* With the last line of its output. */
 static void explain(const struct build *build, struct wb_error *why) {
     const char *end = buffer_text(&build->output) + build->output.size;
-    const char *start = end - MIN(build->output.size, SHOWN_OUTPUT);
+    const char *start = buffer_text(&build->output);
     while (end > start && isspace((unsigned char)end[-1]))
         end--;
+    for (const char *at = start; at < end; at++)
+        start = *at == '\n' ? at + 1 : start;
     AUTO_FREE char *cause = xstrdup(why->message);
     wb_fail(why, WB_START_FAILED, "`setup` command %zu (%.*s): %s%s%.*s", build->step,
             SHOWN_COMMAND, build->setup.items[build->step - 1], cause, end > start ? ": " : "",
-            (int)(end - start), start);
+            (int)MIN(end - start, SHOWN_OUTPUT), start);
 }
 
 void setup_fail(struct sandbox *sandbox, const struct wb_error *why) {

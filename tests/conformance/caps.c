@@ -69,7 +69,7 @@ Conformance(caps, a_volume_full_of_files_leaves_the_memory_to_processes,
                  "");
 }
 
-Conformance(caps, forks_stop_at_the_process_cap, CAPPED(WB_CAP_PIDS)) {
+Conformance(caps, forks_stop_at_the_process_cap, CAPPED(WB_CAP_PIDS) | NO_RELAY) {
     rig.limits.of[WB_CAP_PIDS] = 6;
     check_hit(client_new(), FORK_10, WB_CAP_PIDS);
 }
@@ -81,7 +81,8 @@ Conformance(caps, a_command_starts_even_when_every_process_slot_is_taken, CAPPED
     CHECK_PRINTS(client, "echo next", "next\n");
 }
 
-Conformance(caps, processes_can_be_lowered_but_not_below_those_running, SETTABLE(WB_CAP_PIDS)) {
+Conformance(caps, processes_can_be_lowered_but_not_below_those_running,
+            SETTABLE(WB_CAP_PIDS) | NO_RELAY) {
     struct client *client = client_new();
     CHECK_PRINTS(client, FORK_10, "");
     CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_PIDS, 6), WB_INVALID);
@@ -119,7 +120,7 @@ Conformance(caps, disk_can_be_lowered_but_not_below_what_is_stored, SETTABLE(WB_
 }
 
 Conformance(caps, a_refused_narrowing_changes_nothing,
-            SETTABLE(WB_CAP_MEMORY) | SETTABLE(WB_CAP_PIDS)) {
+            SETTABLE(WB_CAP_MEMORY) | SETTABLE(WB_CAP_PIDS) | NO_RELAY) {
     struct client *client = client_new();
     CHECK_PRINTS(client, FORK_10, "");
     rig.limits.of[WB_CAP_MEMORY] = 64 * MIB;
@@ -127,7 +128,7 @@ Conformance(caps, a_refused_narrowing_changes_nothing,
     CHECK_PRINTS(client, HOG_128M, "");
 }
 
-Conformance(caps, narrowing_never_widens, SETTABLE(WB_CAP_PIDS)) {
+Conformance(caps, narrowing_never_widens, SETTABLE(WB_CAP_PIDS) | NO_RELAY) {
     struct client *client = client_new();
     CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, rig.limits.of[WB_CAP_PIDS]));
     CHECK_OK(rig_narrow(&client->sandbox, WB_CAP_PIDS, 6));

@@ -213,6 +213,13 @@ Conformance(docker, a_relay_carries_much_both_ways_at_once_and_is_no_part_of_the
     AWAIT(client_sleepers(client) == 1);
 }
 
+Conformance(docker, the_process_cap_holds_beside_a_relay_with_32_to_spare, ON_DOCKER) {
+    rig.limits.of[WB_CAP_PIDS] = 6;
+    struct client *client = claim_through_engine();
+    const struct call *ran = client_run(client, "sh -c 'for i in $(seq 39); do sleep 900 & done'");
+    CHECK(ran->result.job.caps_hit & WB_CAP_BIT(WB_CAP_PIDS));
+}
+
 Conformance(docker, a_later_daemon_gets_a_relay_by_the_id_alone_until_the_agent_ends, ON_DOCKER) {
     struct client *first = claim_through_engine();
     CHECK_PRINTS(first, "echo kept >file", "");

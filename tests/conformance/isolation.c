@@ -39,7 +39,7 @@ Conformance(isolation, only_the_volume_and_the_scratch_folders_are_writable, ISO
                  "/dev/shm\n/home/user\n/run\n/tmp\n/workspace\n");
 }
 
-Conformance(isolation, other_processes_are_out_of_sight, ISOLATED) {
+Conformance(isolation, other_processes_are_out_of_sight, ISOLATED | NO_RELAY) {
     struct client *neighbour = client_new();
     CHECK_PRINTS(neighbour, SLEEPER " &", "");
     AWAIT(client_sleepers(neighbour) == 1);

@@ -16,8 +16,8 @@
 #include "providers/native/hierarchy.h"
 #include "providers/providers.h"
 #include "support/docker.h"
+#include "support/wait.h"
 
-#define PATIENCE_MS (3 * MINUTE_MS) /* enough for an emulated machine */
 #define TURN_MS 10
 
 /* How the runner tells each test of the engine, and of the bare image, that they share. */
@@ -167,7 +167,8 @@ static unsigned needs_met(size_t row) {
         share_bare_image();
     unsigned met = open_provider().code == WB_OK ? declared(rig.provider) : ~(unsigned)ON_DOCKER;
     release();
-    return met | table[row].traits;
+    return (met & ~(unsigned)NO_RELAY) | table[row].traits |
+           (table[row].config.link == LINK_EXEC ? 0 : NO_RELAY);
 }
 
 static bool is_wanted(const struct row *row) {
@@ -193,7 +194,7 @@ size_t rig_select(unsigned needs, size_t *rows) {
 }
 
 uint64_t rig_deadline(void) {
-    return clock_steady_ms() + PATIENCE_MS;
+    return clock_steady_ms() + wait_patience_ms();
 }
 
 bool rig_turn(uint64_t deadline_ms) {

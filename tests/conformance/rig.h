@@ -20,9 +20,10 @@ enum need {
     IMAGES = 1 << 2,
     HAS_PID = 1 << 3, /* its agents are processes here, each with a folder in the state folder */
     ON_DOCKER = 1 << 4,
+    NO_RELAY = 1 << 5, /* a relay is one more process inside, and its runtime needs spare slots */
 };
-#define CAPPED(cap) (1U << (5 + (cap)))
-#define SETTABLE(cap) (1U << (5 + WB_PROVIDER_CAPS + (cap)))
+#define CAPPED(cap) (1U << (6 + (cap)))
+#define SETTABLE(cap) (1U << (6 + WB_PROVIDER_CAPS + (cap)))
 
 /* A test that runs once for each provider that meets `needs`, with that provider open. */
 #define Conformance(suite, rule, needs)                                                            \

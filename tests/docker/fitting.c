@@ -8,7 +8,7 @@
 
 #define SHOW_OURS "stat -c \\\"%n %F %u %a\\\" /.warmbox /.warmbox/agent /home/user /tmp /workspace"
 #define OURS                                                                                       \
-    "/.warmbox directory 0 755\n/.warmbox/agent regular file 0 111\n"                              \
+    "/.warmbox directory 0 755\n/.warmbox/agent regular file 0 555\n"                              \
     "/home/user directory 1000 755\n/tmp directory 0 1777\n/workspace directory 1000 755\n"
 
 static const char *id_of(const char *name) {

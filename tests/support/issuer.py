@@ -53,6 +53,9 @@ class Issuer(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_POST(self):
+        self.send_error(404)  # containerd tries OAuth first
+
     def log_message(self, *arguments):
         pass
 

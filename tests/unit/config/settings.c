@@ -132,7 +132,7 @@ Test(settings, a_feature_that_this_version_lacks_is_refused_unless_it_asks_for_n
             "setup: [], read: [], egress: {allow: []}, limits: {cost: none}"),
         0);
     const char *const asking[] = {
-        TEMPLATE("limits: {cost: 0}"),
+        (TEMPLATE("limits: {cost: 0}")),
         "tenants: {a: {budget: {usd: 5}}}",
         "budget: {usd: 5}",
         "providers: {kubernetes: }",
