@@ -129,6 +129,7 @@ need_image_tools() {
     have apt-get || return 0
     need_unpacked busybox-static busybox
     need_unpacked docker-registry docker-registry
+    need_unpacked runsc runsc
 }
 
 # need_unpacked PACKAGE PROGRAM leaves .cache/PROGRAM/PROGRAM, wherever the package keeps it.

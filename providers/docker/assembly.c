@@ -9,6 +9,7 @@
 #include "providers/docker/streams.h"
 #include "providers/host/handle.h"
 #include "providers/host/sandbox_dir.h"
+#include "wire/launch.h"
 
 /* Takes `body`. Returns the container's streams, which it has had from its first moment. */
 static int run(struct docker_api *api, const char *name, json_t *body, struct wb_error *err) {
@@ -50,6 +51,18 @@ static int start_agent(const struct blueprint *plan, int dir, struct wb_error *e
     return caps_settle(yard, plan->name, &plan->spec->limits, err);
 }
 
+/* Otherwise a commit would succeed, and keep nothing. */
+static int check_witness(const struct blueprint *plan, struct wb_error *err) {
+    if (docker_api_ask(plan->yard->api, "HEAD", NULL, NULL, err,
+                       "/containers/%s/archive?path=" LAUNCH_WITNESS, plan->name) == 0)
+        return 0;
+    if (err->code != WB_NOT_FOUND)
+        return -1;
+    return wb_fail(err, WB_UNSUPPORTED,
+                   "the runtime hides from the engine what is written to the root: give runsc "
+                   "--overlay2=none, or build the image beforehand");
+}
+
 static int build(struct blueprint *plan, int dir, struct wb_error *err) {
     if (docker_api_ask(plan->yard->api, "GET", NULL, &plan->image, err, "/images/%s/json",
                        plan->spec->image) < 0)
@@ -59,6 +72,8 @@ static int build(struct blueprint *plan, int dir, struct wb_error *err) {
         return wb_explain(err, "make the sandbox's volume");
     if (start_agent(plan, dir, err) < 0)
         return wb_explain(err, "start the sandbox's container");
+    if (plan->spec->for_setup && check_witness(plan, err) < 0)
+        return -1;
     return inventory_remove_scaffold(plan->yard, plan->id, err);
 }
 

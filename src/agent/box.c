@@ -95,7 +95,7 @@ int box_configure(int argc, char **argv) {
                             (box.usage = openat(box.cgroup, "cpu.stat", O_RDONLY)) < 0))
         return -1;
     /* The volume is then unmounted as this is closed, which owner.c puts after its socket. */
-    if (getpid() == 1 && open("/proc/self/ns/mnt", O_RDONLY) < 0)
+    if (getpid() == 1 && open("/proc/self/ns/mnt", O_RDONLY) < 0 && !box.container)
         return -1;
     return fcntl(box.listener, F_SETFL, O_NONBLOCK);
 }

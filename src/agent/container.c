@@ -1,5 +1,6 @@
 #include "agent/container.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -65,6 +67,10 @@ static int confine(void) {
     return setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 }
 
+static int leave_witness(void) {
+    return mkdir(LAUNCH_WITNESS, 0755) < 0 && errno != EEXIST ? -1 : 0;
+}
+
 /* The engine's has the image's variables in it, which come with each command instead. */
 static int replace_environment(void) {
     if (clearenv() < 0 || setenv("PATH", LAUNCH_PATH, true) < 0 ||
@@ -78,7 +84,8 @@ int container_settle(void) {
     box.capped_volume = true;
     open_counters();
     box.listener = box.key ? relay_listen(box.key) : collect_listener(box.handover);
-    if (box.listener < 0 || (!box.privileged && confine() < 0) || replace_environment() < 0)
+    if (box.listener < 0 || (box.privileged ? leave_witness() : confine()) < 0 ||
+        replace_environment() < 0)
         return -1;
     return cramped_init();
 }

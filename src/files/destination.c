@@ -23,12 +23,27 @@ struct folder_setting {
     struct timespec mtime;
 };
 
+/* For gVisor, which has no openat2. It follows no link at all. */
+static int walk_beneath(int root_fd, const char *path) {
+    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    AUTO_FREE char *parts = xstrdup(path);
+    int fd = openat(root_fd, ".", flags);
+    for (char *rest = parts, *part; fd >= 0 && (part = strsep(&rest, "/"));) {
+        AUTO_FD int parent_fd = fd;
+        errno = EXDEV;
+        fd = text_equal(part, "..") ? -1 : openat(parent_fd, part, flags);
+    }
+    return fd;
+}
+
 static int open_beneath(const struct destination *destination, const char *path, unsigned flags) {
     struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC | flags,
                             .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS };
     /* EAGAIN: a link held "..", and something on the host was renamed or mounted meanwhile. */
     for (int races = 0;; races++) {
         long fd = syscall(SYS_openat2, destination->root_fd, path, &how, sizeof how);
+        if (fd < 0 && errno == ENOSYS)
+            return walk_beneath(destination->root_fd, path);
         if (fd >= 0 || errno != EAGAIN || races == MAX_RACES)
             return (int)fd;
     }

@@ -41,9 +41,17 @@ struct fd_path path_of_fd(int fd);
 ssize_t input_read(void *unused, char *bytes, size_t size, struct wb_error *err);
 int output_write(void *unused, const char *bytes, size_t size, struct wb_error *err);
 
-/* A draft is a file without a name, so it vanishes with its process. These set errno. */
-int draft_open(int folder_fd);
+/* A draft is a file without a name, so it vanishes with its process. Where there is no such thing,
+ * as under gVisor or on NFS, it has a spare name from the start. These set errno. */
+struct draft {
+    int fd, folder_fd;
+    char spare[32]; /* or "" */
+};
+
+struct draft draft_open(int folder_fd); /* its `fd` is negative if that failed */
+void draft_done(struct draft *draft);
+#define AUTO_DRAFT __attribute__((cleanup(draft_done)))
 /* EPERM for a set-id bit anywhere but on the volume, since the host would honour it. */
-int draft_set_mode(int draft_fd, mode_t mode);
+int draft_set_mode(const struct draft *draft, mode_t mode);
 /* Gives the draft its name, atomically replacing any file that has it. */
-int draft_publish(int draft_fd, int folder_fd, const char *name);
+int draft_publish(struct draft *draft, const char *name);

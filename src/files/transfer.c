@@ -90,9 +90,9 @@ int files_put(const char *path, const char *mode, struct wb_error *err) {
         wanted = exists ? old.st_mode & ALLPERMS : NEW_FILE_MODE;
 
     /* The mode comes after the bytes, since writing clears the set-id bits. */
-    AUTO_FD int draft = draft_open(place.folder_fd);
-    if (draft < 0 || copy(STDIN_FILENO, draft) < 0 || draft_set_mode(draft, (mode_t)wanted) < 0 ||
-        draft_publish(draft, place.folder_fd, place.name) < 0)
+    AUTO_DRAFT struct draft draft = draft_open(place.folder_fd);
+    if (draft.fd < 0 || copy(STDIN_FILENO, draft.fd) < 0 ||
+        draft_set_mode(&draft, (mode_t)wanted) < 0 || draft_publish(&draft, place.name) < 0)
         return path_fail(err, path);
     return 0;
 }

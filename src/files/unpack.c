@@ -70,27 +70,28 @@ int unpack_special(int parent_fd, const char *name, const struct entry *entry) {
     return made < 0 ? -1 : set_time(parent_fd, name, entry);
 }
 
-static int publish_file(int draft, int parent_fd, const char *name, const struct entry *entry) {
-    if (ftruncate(draft, (off_t)entry->size) < 0 || draft_set_mode(draft, entry->mode) < 0)
+static int publish_file(struct draft *draft, const char *name, const struct entry *entry) {
+    int parent_fd = draft->folder_fd;
+    if (ftruncate(draft->fd, (off_t)entry->size) < 0 || draft_set_mode(draft, entry->mode) < 0)
         return -1;
     /* A draft replaces anything but a folder. */
     if (unlinkat(parent_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT && errno != ENOTDIR)
         return -1;
-    return draft_publish(draft, parent_fd, name) < 0 ? -1 : set_time(parent_fd, name, entry);
+    return draft_publish(draft, name) < 0 ? -1 : set_time(parent_fd, name, entry);
 }
 
 static int lay_file(struct entry_reader *reader, int parent_fd, const struct entry *entry,
                     struct wb_error *err) {
-    AUTO_FD int draft = draft_open(parent_fd);
-    if (draft < 0)
+    AUTO_DRAFT struct draft draft = draft_open(parent_fd);
+    if (draft.fd < 0)
         return entry_fail(err, entry);
     struct entry_piece piece;
     int more;
     while ((more = entry_read_piece(reader, &piece, err)) > 0)
-        if (lseek(draft, (off_t)piece.offset, SEEK_SET) < 0 ||
-            fd_write_all(draft, piece.bytes, piece.size) < 0)
+        if (lseek(draft.fd, (off_t)piece.offset, SEEK_SET) < 0 ||
+            fd_write_all(draft.fd, piece.bytes, piece.size) < 0)
             return entry_fail(err, entry);
-    if (more == 0 && publish_file(draft, parent_fd, path_name(entry->path), entry) < 0)
+    if (more == 0 && publish_file(&draft, path_name(entry->path), entry) < 0)
         return entry_fail(err, entry);
     return more;
 }

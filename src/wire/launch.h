@@ -57,6 +57,9 @@
 /* A variable: seccomp programs in hex, with commas between, for the agent and all that it starts.
  */
 #define LAUNCH_FILTERS "WARMBOX_FILTERS"
+/* With LAUNCH_PRIVILEGED it first makes this folder, so that the provider can tell if it sees what
+ * is written. */
+#define LAUNCH_WITNESS "/.warmbox/written"
 /* In place of LAUNCH_LISTEN: a socket where the agent is sent a bound one, with SCM_RIGHTS. */
 #define LAUNCH_HANDOVER "handover"
 /* In place of LAUNCH_LISTEN: owners come through a relay, and only those who know this. */
