@@ -133,6 +133,7 @@ static int set_up(struct native *native, const struct wb_provider_context *conte
                    : 0;
     if (host->on_disk && requirements_check_folder(host->folder, err) < 0)
         return -1;
+    image_cache_recover(host->folder, IMAGES_FOLDER);
     AUTO_FREE char *name = xasprintf("warmbox-%s-%s", context->deployment, config->name);
     return cgroup_root_make(&native->root, config->cgroup_root, name, host->folder, err);
 }

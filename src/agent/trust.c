@@ -60,5 +60,8 @@ int trust_install(const struct gate_spec *spec, struct wb_error *err) {
     bool mid_line = length > 0 && spec->roots[length - 1] != '\n';
     AUTO_FREE char *bundle = xasprintf("%s%s%s", spec->roots, mid_line ? "\n" : "", spec->extra);
     int result = install(GATE_EXTRA_PATH, spec->extra, err);
+    if (*bundle &&
+        install(GATE_APT_PATH, "Acquire::https::CAInfo \"" GATE_BUNDLE_PATH "\";\n", err) < 0)
+        result = -1;
     return install(GATE_BUNDLE_PATH, bundle, err) < 0 ? -1 : result;
 }

@@ -177,9 +177,10 @@ static int check_paths(struct reader *reader, const struct node *entry, const st
     return 0;
 }
 
-static bool has_native(const struct config *config) {
+static bool lends_toolchain(const struct config *config) {
     for (size_t i = 0; i < config->provider_count; i++)
-        if (text_equal(config->providers[i].type, "native"))
+        if (text_equal(config->providers[i].type, "native") ||
+            text_equal(config->providers[i].type, "docker"))
             return true;
     return false;
 }
@@ -193,8 +194,11 @@ int gates_check_paths(struct reader *reader, const struct node *root, const stru
         if (check_paths(reader, entry, config, template, false, readable) < 0 ||
             check_paths(reader, entry, config, template, true, writable) < 0)
             return -1;
+        if (template->image.kind == IMAGE_PATH &&
+            scope_check_image(config, reader->path, template->image.path, reader->err) < 0)
+            return locate_error(reader, node_get(entry, "image"));
     }
-    if (has_native(config) && scope_check_toolchain(config, reader->path, reader->err) < 0)
+    if (lends_toolchain(config) && scope_check_toolchain(config, reader->path, reader->err) < 0)
         return locate_error(reader, root);
     return 0;
 }

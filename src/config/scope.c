@@ -1,6 +1,7 @@
 #include "config/scope.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <string.h>
@@ -254,6 +255,19 @@ int scope_check_toolchain(const struct config *config, const char *config_path,
             return wb_explain(err, "every sandbox can read %s", toolchain[i]);
     }
     return 0;
+}
+
+int scope_check_image(const struct config *config, const char *config_path, const char *path,
+                      struct wb_error *err) {
+    AUTO_FREE char *layout_mark = xasprintf("%s/oci-layout", path);
+    AUTO_STRINGS struct strings links = { 0 };
+    AUTO_FREE char *real = scope_path_resolve(path, &links);
+    struct stat inode;
+    if (!real || stat(layout_mark, &inode) == 0 || errno == ENOTDIR)
+        return 0;
+    const struct inquiry inquiry = { config, config_path, real, .err = err };
+    return guard_secrets(&inquiry) < 0 ? wb_explain(err, "sandboxes would get all of this folder")
+                                       : 0;
 }
 
 void scope_list_writable(const struct config *config, struct strings *paths) {

@@ -15,5 +15,9 @@ int scope_check(const struct config *config, const char *config_path, const char
 int scope_check_toolchain(const struct config *config, const char *config_path,
                           struct wb_error *err);
 
+/* The same for an `image` at this path, if it is a root folder or may become one. */
+int scope_check_image(const struct config *config, const char *config_path, const char *path,
+                      struct wb_error *err);
+
 /* Appends the `write` paths of every template. */
 void scope_list_writable(const struct config *config, struct strings *paths);

@@ -24,6 +24,7 @@ struct build {
     struct wb_provider_op op;
     struct wb_image image;
     uint64_t reported_ms;
+    bool is_stale; /* a reload has come since the name was looked up */
 
     struct sandbox *sandbox; /* while it is being set up */
     struct wb_sandbox_spec spec;

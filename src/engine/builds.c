@@ -57,7 +57,10 @@ void build_stop(struct build *build) {
 }
 
 void build_again(struct build *build) {
-    if (!build || build->pool->retired || build->stage < BUILD_FAILED)
+    if (!build || build->pool->retired)
+        return;
+    build->is_stale = true;
+    if (build->stage < BUILD_FAILED)
         return;
     build->stage = BUILD_WAITING;
     build->pool->stock.image = IMAGE_COMING;
@@ -85,8 +88,9 @@ void build_fail(struct build *build, const struct wb_error *why) {
     build->error = *why;
     if (!in_setup && build->name.kind != IMAGE_NONE)
         wb_explain(&build->error, "image %s", build->name.text);
-    build->retry_at = clock_steady_ms() + ((in_setup ? SETUP_RETRY_MS : FETCH_RETRY_MS)
-                                           << MIN(build->failures, MAX_DOUBLINGS));
+    uint64_t rest_ms = (in_setup ? SETUP_RETRY_MS : FETCH_RETRY_MS)
+                       << MIN(build->failures, MAX_DOUBLINGS);
+    build->retry_at = build->is_stale ? 0 : clock_steady_ms() + MAX(rest_ms, why->retry_after_ms);
     build->failures++;
     build->stage = BUILD_FAILED;
     log_error("cannot build a template", "template", pool->template, "provider", pool->site->name,
@@ -100,6 +104,10 @@ void build_fail(struct build *build, const struct wb_error *why) {
 void build_succeed(struct build *build) {
     struct pool *pool = build->pool;
     build->stage = BUILD_DONE;
+    if (build->is_stale) {
+        build_again(build);
+        return;
+    }
     build->failures = 0;
     build->error = (struct wb_error){ 0 };
     buffer_done(&build->output);
@@ -198,6 +206,7 @@ static void fetch(struct build *build, uint64_t now) {
     build->image = (struct wb_image){ 0 };
     build->stage = BUILD_FETCHING;
     build->reported_ms = now;
+    build->is_stale = false;
     build->step = 0;
     build->op = (struct wb_provider_op){ .done = on_fetched };
     site->provider->vtable->fetch(site->provider, &build->op, &build->fetch, &build->image);

@@ -117,7 +117,7 @@ static void tune(struct pool *pool, const struct template_config *template) {
     pool->stock.max_starting = template->pool_max_starting;
     pool->stock.probes = template->providers.count > 1;
     pool->stock.retry_at = 0; /* whoever reloads may have mended the cause */
-    if (pool->stock.image == IMAGE_FAILED)
+    if (pool->stock.image != IMAGE_AT_HAND)
         build_again(pool->build);
 }
 

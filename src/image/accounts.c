@@ -14,8 +14,9 @@ static void add_others(struct buffer *out, const char *file) {
     }
 }
 
+/* With an "x", PAM would look for it in /etc/shadow. */
 void accounts_passwd(struct buffer *out, const char *file, const char *shell) {
-    buffer_printf(out, "user:x:1000:1000:user:/home/user:%s\n", shell);
+    buffer_printf(out, "user:*:1000:1000:user:/home/user:%s\n", shell);
     add_others(out, *file ? file
                           : "root:x:0:0:root:/:/usr/sbin/nologin\n"
                             "nobody:x:65534:65534:nobody:/:/usr/sbin/nologin\n");

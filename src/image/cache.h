@@ -32,6 +32,8 @@ int image_cache_layers(const struct image_cache *cache, const char *id, struct s
  * the layer of `recipe`. Then `image` is the result. */
 int image_cache_commit(const struct image_cache *cache, int parent, const char *upper,
                        const char *recipe, struct wb_image *image, struct wb_error *err);
+/* Removes the half-made layers that a crash has left. Nothing else may use the cache meanwhile. */
+void image_cache_recover(int parent, const char *name);
 /* Removes all that the images with these ids do not need, and whatever a crash has left. One that
  * was set up needs the image that it began as. */
 int image_cache_collect(const struct image_cache *cache, const struct strings *kept,

@@ -90,6 +90,12 @@ static int collect(struct collection *collection, const struct strings *kept,
     return result | sweep(collection, SHELF_WORK, sweep_work, err);
 }
 
+void image_cache_recover(int parent, const char *name) {
+    AUTO_FD int folder = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0)
+        (void)purge_tree(folder, SHELF_WORK, NEVER);
+}
+
 int image_cache_collect(const struct image_cache *cache, const struct strings *kept,
                         struct wb_error *err) {
     struct collection collection = { .folder = cache->folder };

@@ -41,7 +41,7 @@ DESK(fitting, an_image_that_the_engine_has_gains_the_agent_and_user_with_no_pull
     cr_assert_geq(text_index("GREETING=hello", (const char *const *)image->env.items), 0);
     cr_assert_not(image->is_set_up);
     cr_assert_str_eq(run_in(image->id, SHOW_OURS "; id -un; cat /etc/passwd"),
-                     OURS "user\nuser:x:1000:1000:user:/home/user:/bin/sh\n"
+                     OURS "user\nuser:*:1000:1000:user:/home/user:/bin/sh\n"
                           "node:x:1000:1000::/home/node:/bin/sh\n");
     cr_assert_eq(our_fittings(), 0);
 }
@@ -111,7 +111,7 @@ DESK(fitting, with_no_image_the_root_is_bare_and_runs_the_hosts_software) {
     const char *id = container_of(image->id, "getent passwd user",
                                   ", 'HostConfig': {'Binds': ['/usr:/usr:ro', '/bin:/bin:ro', "
                                   "'/lib:/lib:ro', '/usr/lib64:/lib64:ro']}");
-    cr_assert_str_eq(run_container(id), "user:x:1000:1000:user:/home/user:/bin/bash\n");
+    cr_assert_str_eq(run_container(id), "user:*:1000:1000:user:/home/user:/bin/bash\n");
 }
 
 DESK(fitting, a_setup_is_kept_for_its_recipe_without_its_containers_env_or_labels) {

@@ -82,6 +82,25 @@ E2E(images, a_reload_that_changes_nothing_keeps_the_warm_sandboxes) {
     EXPECT_TEXT(members, create("{}")->sandbox);
 }
 
+E2E(images, a_reload_during_a_setup_looks_the_image_up_again) {
+    write_image("image", "first");
+    START(.template = on_image("setup: ['grep -q second /etc/motd || sleep 3']"));
+    WAIT_UNTIL(matches(pool_of("default"), "{'build': {'step': 1}}"));
+    write_image("image", "second");
+    signal_process(warmbox->pid, SIGHUP);
+    WAIT_UNTIL(text_equal(in_new_session("cat /etc/motd"), "second"));
+}
+
+E2E(images, what_a_crash_left_of_a_layer_is_removed_even_while_an_image_is_missing) {
+    START(.template = on_image(""));
+    await_builds("failed", 1);
+    (void)daemon_stop(warmbox, SIGKILL);
+    const char *debris = format("%s/providers/native/images/work/half", warmbox->state_dir);
+    on_host(format("mkdir -p '%s/bin'", debris));
+    daemon_start(warmbox);
+    cr_assert_neq(access(debris, F_OK), 0);
+}
+
 E2E(images, a_failed_setup_shows_its_output_and_leaves_the_previous_pool_serving) {
     write_image("image", "first");
     SERVE(.template = on_image("setup: ['echo old >/version']"));

@@ -8,6 +8,12 @@ static const char *on_busybox(const char *keys) {
     return format("image: ./image, setup_egress: [" DENIED "], %s", keys);
 }
 
+NETWORK(setup, apt_is_told_of_the_proxys_ca_which_an_images_own_store_lacks) {
+    SERVE_GATES();
+    cr_assert_str_eq(run(create("{}"), "apt-config shell file Acquire::https::CAInfo"),
+                     "file='/run/warmbox/ca-bundle.pem'\n");
+}
+
 NETWORK(setup, reaches_its_own_list_and_no_further) {
     SERVE_GATES(.template = on_busybox("setup: ['wget -O /page http://" DENIED "/']"));
     cr_assert_eq(count_received("{'kind': 'request'}"), 1);

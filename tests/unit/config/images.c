@@ -49,6 +49,14 @@ Test(images, setup_needs_an_image_and_an_image_needs_isolation) {
     warned(TEMPLATE("image: a, setup_egress: [example.com]"), "no effect without");
 }
 
+Test(images, a_root_folder_may_hold_none_of_the_daemons_secrets) {
+    refused(format("registries: {a.test: {user: ci, password_file: %s}}\n" TEMPLATE("image: %s"),
+                   file_of("password", "sesame"), path_of("")),
+            "t.image: sandboxes would get all of this folder: it is or contains");
+    refused("state_dir: /srv/state\n" TEMPLATE("image: /srv/state/redis"),
+            "inside the state folder");
+}
+
 static void compare(const char *one, const char *other, bool same_digest, bool same_recipe) {
     struct config *a = load(format(TEMPLATE("%s"), one)), *b = load(format(TEMPLATE("%s"), other));
     cr_expect_eq(!strcmp(a->templates->digest, b->templates->digest), same_digest, "%s", other);

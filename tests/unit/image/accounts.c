@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-#define USER "user:x:1000:1000:user:/home/user:/bin/sh\n"
+#define USER "user:*:1000:1000:user:/home/user:/bin/sh\n"
 
 Test(accounts, user_comes_first_and_replaces_the_images_own) {
     AUTO_BUFFER struct buffer out = { 0 };
