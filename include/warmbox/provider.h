@@ -108,6 +108,8 @@ struct wb_provider_vtable {
     void (*collect)(struct wb_provider *provider, struct wb_provider_op *op,
                     const struct strings *kept);
 
+    /* Has every operation, now and later, give up soon. NULL if none can hang. */
+    void (*abandon)(struct wb_provider *provider);
     /* Frees the provider and leaves its sandboxes running. No operation may be in flight. */
     void (*close)(struct wb_provider *provider);
 };

@@ -24,6 +24,7 @@ enum { OLDEST_MINOR = 41, NEWEST_MINOR = 51 };
 struct docker_api {
     char *socket_path, *owner, *own_filter;
     atomic_uint minor; /* of the agreed version, or 0 */
+    atomic_bool abandoned;
 };
 
 typedef int transport(struct docker_exchange *exchange, struct wb_error *err);
@@ -59,6 +60,10 @@ const char *docker_api_owner(const struct docker_api *api) {
     return api->owner;
 }
 
+void docker_api_abandon(struct docker_api *api) {
+    api->abandoned = true;
+}
+
 const char *docker_api_own_filter(const struct docker_api *api) {
     return api->own_filter;
 }
@@ -72,7 +77,7 @@ int docker_exchange_broke(const struct docker_exchange *exchange, const char *re
 int docker_exchange_check(const struct docker_exchange *exchange, struct wb_error *err) {
     const struct docker_call *call = exchange->call;
     uint64_t timeout_ms = call->timeout_ms ? call->timeout_ms : MINUTE_MS;
-    if (call->abandoned && *call->abandoned)
+    if (*exchange->all_abandoned || (call->abandoned && *call->abandoned))
         return wb_fail(err, WB_UNAVAILABLE, "the call to the Docker engine was abandoned");
     if (clock_steady_ms() - exchange->heard_ms > timeout_ms)
         return wb_fail(err, WB_OUTCOME_UNKNOWN, "the Docker engine at %s was silent for %g s",
@@ -126,7 +131,10 @@ static void exchange_done(struct docker_exchange *exchange) {
 #define AUTO_EXCHANGE __attribute__((cleanup(exchange_done)))
 
 static struct docker_exchange exchange_for(const struct docker_api *api, struct docker_call *call) {
-    return (struct docker_exchange){ .call = call, .socket_path = api->socket_path, .socket = -1 };
+    return (struct docker_exchange){ .call = call,
+                                     .socket_path = api->socket_path,
+                                     .all_abandoned = &api->abandoned,
+                                     .socket = -1 };
 }
 
 /* With a `minor` of 0 the request has no version. */

@@ -37,6 +37,7 @@ struct docker_call {
 struct docker_api *docker_api_new(const struct provider_config *config, const char *owner);
 void docker_api_free(struct docker_api *api); /* accepts NULL */
 const char *docker_api_owner(const struct docker_api *api);
+void docker_api_abandon(struct docker_api *api); /* every call, from now on */
 
 /* Succeeds on 2xx and 304, and then sets `*reply`, unless that is NULL, to the parsed body or to
  * NULL. Otherwise the error has the engine's message: WB_INVALID for 400, WB_NOT_FOUND for 404,

@@ -11,6 +11,7 @@
 struct docker_exchange {
     struct docker_call *call;
     const char *socket_path;
+    const atomic_bool *all_abandoned;
     char *url_path;     /* with the version */
     int socket;         /* left by docker_exchange_head; it does not block */
     uint64_t heard_ms;  /* when bytes last moved */

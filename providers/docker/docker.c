@@ -12,7 +12,7 @@
 #include "providers/host/handle.h"
 #include "providers/host/sandbox_dir.h"
 
-/* What a claim or the probe of health waits for never queues behind a refill or a pull. */
+/* Neither a warm claim nor the probe of health queues behind a refill or a pull. */
 enum lane { CREATING, CLAIMING, DESTROYING, LISTING, IMAGING, LANE_COUNT };
 static const unsigned rooms[LANE_COUNT] = {
     [CREATING] = 4, [CLAIMING] = 8, [DESTROYING] = 4, [LISTING] = 2, [IMAGING] = 8
@@ -173,6 +173,10 @@ static void collect(struct wb_provider *provider, struct wb_provider_op *op,
     submit(provider, IMAGING, work_collect, (struct order){ .op = op, .kept = kept });
 }
 
+static void abandon(struct wb_provider *provider) {
+    docker_api_abandon(docker_of(provider)->yard.api);
+}
+
 static void docker_close(struct wb_provider *provider) {
     yard_done(&docker_of(provider)->yard);
     free(docker_of(provider));
@@ -187,6 +191,7 @@ static const struct wb_provider_vtable vtable = {
     .fetch = fetch,
     .commit = commit,
     .collect = collect,
+    .abandon = abandon,
     .close = docker_close,
 };
 
@@ -204,6 +209,8 @@ struct wb_provider *docker_open(const struct wb_provider_context *context,
                                 const struct provider_config *config, struct wb_error *err) {
     struct docker_provider *docker = NEW(struct docker_provider);
     docker->provider = (struct wb_provider){ &vtable, capabilities };
+    for (int cap = 0; config->runtime && cap < WB_PROVIDER_CAPS; cap++)
+        docker->provider.can.caps[cap] = WB_CAP_FIXED; /* runsc cannot update a container */
     docker->loop = context->loop;
     for (int lane = 0; lane < LANE_COUNT; lane++)
         docker->lanes[lane] = (struct chores){ .loop = context->loop, .room = rooms[lane] };

@@ -105,9 +105,10 @@ static void examine_link(const struct examination *exam) {
 }
 
 static void examine_engine(const struct examination *exam) {
+    bool outlive = facts_have_live_restore(exam->facts) && exam->config->link == LINK_SOCKET;
     find(exam, FINDING_OK, "engine", "Docker %s; sandboxes %s its restart",
          text_of(exam->facts, "ServerVersion"),
-         facts_have_live_restore(exam->facts) ? "outlive" : "are restored from checkpoints after");
+         outlive ? "outlive" : "are restored from checkpoints after");
     examine_caps(exam);
     examine_runtime(exam);
     examine_link(exam);

@@ -45,8 +45,9 @@ static int get_bare(const struct images *images, json_t **base, struct wb_error 
     if (found != 0)
         return found;
     AUTO_FREE char *comment = docker_api_escape(images->signature);
-    AUTO_FREE char *path =
-        xasprintf("/images/create?fromSrc=-&repo=%s&message=%s", tag.text, comment);
+    AUTO_FREE char *path = xasprintf(
+        "/images/create?fromSrc=-&repo=%s&message=%s&changes=LABEL+" DOCKER_OWNER_LABEL "=%s",
+        tag.text, comment, docker_api_owner(images->api));
     if (images_send(images, "POST", path, &tar, err) < 0)
         return -1;
     return images_inspect(images, tag.text, base, err);

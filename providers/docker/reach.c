@@ -122,6 +122,8 @@ int reach_through_engine(const struct yard *yard, const char *id, struct wb_erro
         learn_key(yard->api, name, key, err) < 0 ? -1 : open_relay(yard->api, name, key, err);
     if (stream >= 0 || err->code == WB_GONE)
         return stream;
-    err->code = WB_UNAVAILABLE; /* if the container has just ended, the next try will tell */
+    /* The end of the engine breaks this link, which a daemon that had it takes for a crash too. If
+     * only the container has just ended, the next try will tell. */
+    err->code = docker_api_is_absent(yard->api) ? WB_GONE : WB_UNAVAILABLE;
     return wb_explain(err, "connect to the agent");
 }

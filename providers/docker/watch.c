@@ -47,7 +47,9 @@ struct watch *watch_new(const struct wb_provider_context *context, struct docker
                              .data = context->data,
                              .epoll = epoll_create1(EPOLL_CLOEXEC),
                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .events = -1 };
+                             .events = -1,
+                             .expects_loss =
+                                 true /* as Docker has it, until an engine says otherwise */ };
     if (watch->epoll < 0 || uv_poll_init(context->loop, &watch->poll, watch->epoll) < 0) {
         wb_fail_errno(err, "prepare to watch the Docker engine");
         fd_release(&watch->epoll);

@@ -1,6 +1,7 @@
 #include "agent/descendants.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -105,4 +106,19 @@ bool process_has_thread_in(pid_t pid, const char *states) {
                 strchr(states, thread.state);
     (void)closedir(threads);
     return found;
+}
+
+static bool has_stop_pending(pid_t pid) {
+    static const char label[] = "\nShdPnd:";
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
+    AUTO_BUFFER struct buffer status = { 0 };
+    (void)file_read(AT_FDCWD, path, 8192, &status);
+    const char *line = strstr(buffer_text(&status), label);
+    return line && strtoull(line + strlen(label), NULL, 16) >> (SIGSTOP - 1) & 1;
+}
+
+/* In this order, since one that is slow to stop goes from the second test to the third. */
+bool process_is_loose(pid_t pid) {
+    return process_has_thread_in(pid, "RS") && !has_stop_pending(pid) &&
+           !process_has_thread_in(pid, "Tt");
 }

@@ -26,5 +26,7 @@ struct descendants descendants_list(pid_t root);
 struct descendants descendants_stop(pid_t root);
 void descendants_kill(pid_t root);
 
+/* Whether it runs on although it was sent SIGSTOP. */
+bool process_is_loose(pid_t pid);
 /* Whether any of its threads is in one of the `states`. */
 bool process_has_thread_in(pid_t pid, const char *states);

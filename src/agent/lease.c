@@ -34,8 +34,7 @@ int lease_check_thawed(struct wb_error *err) {
 
 void lease_watch(void) {
     poller_wake_at(end_at_ms);
-    if (!frozen)
-        poller_wake_at(freeze_at_ms);
+    poller_wake_at(frozen ? workload_patrol(clock_steady_ms()) : freeze_at_ms);
 }
 
 void lease_advance(void) {

@@ -20,9 +20,12 @@
 #define SECOND_US 1000000
 /* The parent of a stopped child of vfork sleeps in the kernel, and so can never stop. */
 #define KERNEL_PATIENCE_MS 500
+#define PATROL_MS 1000
+#define PARDONS 1 /* the kernel continues a process group that has just lost its parent */
 
 static bool frozen, paused;
-static uint64_t paused_at_ms;
+static uint64_t paused_at_ms, patrol_at_ms = NEVER;
+static unsigned escapes; /* in this freeze */
 static struct strings paused_cgroups;
 static struct buffer stopped; /* the pids that the agent has stopped, and the user had not */
 
@@ -124,10 +127,30 @@ static void signal_as_needed(bool stop) {
 
 void workload_freeze(bool freeze) {
     frozen = freeze;
+    escapes = 0;
+    patrol_at_ms = frozen && box.cgroup < 0 ? clock_steady_ms() + PATROL_MS : NEVER;
     if (box.cgroup >= 0)
         (void)file_write(box.cgroup, "cgroup.freeze", frozen ? "1" : "0");
     else
         signal_as_needed(frozen);
+}
+
+uint64_t workload_patrol(uint64_t now_ms) {
+    if (now_ms < patrol_at_ms)
+        return patrol_at_ms;
+    AUTO_DESCENDANTS struct descendants found = list_all();
+    bool any_loose = false;
+    for (size_t i = 0; i < found.count; i++) {
+        if (!process_is_loose(found.all[i].pid))
+            continue;
+        any_loose = true;
+        if (escapes >= PARDONS)
+            (void)kill(found.all[i].pid, SIGKILL);
+    }
+    if (any_loose)
+        stop_all();
+    escapes += any_loose;
+    return patrol_at_ms = found.count > 0 ? now_ms + PATROL_MS : NEVER;
 }
 
 static int is_child_cgroup(const struct dirent *entry) {

@@ -11,6 +11,9 @@ void workload_kill(void);
 
 /* For the lease. */
 void workload_freeze(bool freeze);
+/* A process that signals have stopped can get itself continued, as by a timer. This stops it again,
+ * and kills one that persists. It returns when to call it next. */
+uint64_t workload_patrol(uint64_t now_ms);
 /* For a hold, and apart from the lease: only the processes that exist now, and their offspring. */
 void workload_pause(bool pause);
 /* Whether the pause has taken effect. */

@@ -28,10 +28,11 @@ static void on_attached(struct sandbox *sandbox) {
     }
 }
 
-/* The provider bounds its own call, so this only watches the agent. */
+/* The provider bounds its own call, but the daemon does not wait that long to start. */
 static void watch_agent(struct sandbox *sandbox) {
     struct wb_error why;
     wb_fail(&why, WB_UNAVAILABLE, "the sandbox's agent does not answer");
+    adopt_settle(sandbox);
     if (sandbox->link)
         adopt_failed(sandbox, &why);
     else

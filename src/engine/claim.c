@@ -10,6 +10,7 @@
 #include "loop/log.h"
 
 #define ANSWER_MS (3 * SECOND_MS) /* an agent that takes longer is not handed out */
+#define NARROW_MS (5 * SECOND_MS)
 #define MAX_DEAD_MEMBERS 16
 
 _Static_assert(CONFIG_MAX_TEMPLATE_PROVIDERS <= FLEET_MAX_CHOICES, "each provider is a choice");
@@ -151,7 +152,11 @@ void claims_reconsider(struct engine *engine) {
 void claim_lost_sandbox(struct session *session, const struct wb_error *why) {
     log_warn("a member failed at its claim", "sandbox", session->sandbox->ref.id, "error",
              why->message);
-    if (why->code != WB_GONE || ++session->dead_members > MAX_DEAD_MEMBERS) {
+    bool is_lost =
+        why->code == WB_GONE || why->code == WB_UNAVAILABLE || why->code == WB_OUTCOME_UNKNOWN;
+    if (is_lost)
+        health_doubt(session->sandbox->site);
+    if (!is_lost || ++session->dead_members > MAX_DEAD_MEMBERS) {
         struct wb_error failure = *why;
         failure.code = why->code == WB_INVALID ? WB_INVALID : WB_START_FAILED;
         claim_fail(session, &failure);
@@ -192,6 +197,12 @@ static void hand_over_deadline(struct sandbox *sandbox) {
     sandbox_lease(sandbox, &lease, take_over);
 }
 
+static void give_up_on_provider(struct sandbox *sandbox) {
+    struct wb_error why;
+    wb_fail(&why, WB_UNAVAILABLE, "the provider is too slow to lower the sandbox's caps");
+    sandbox_fail(sandbox, &why);
+}
+
 static bool needs_narrowing(const struct wb_limits *limits, const struct pool *pool) {
     for (int cap = 0; cap < WB_PROVIDER_CAPS; cap++)
         if (limits->of[cap] && limits->of[cap] < pool->spec.limits.of[cap])
@@ -211,6 +222,7 @@ void claim_granted(struct session *session, struct sandbox *sandbox, const struc
         claim_fail(session, &why);
     } else if (needs_narrowing(&session->record.limits, pool)) {
         sandbox->narrowed = session->record.limits;
+        sandbox_after(sandbox, NARROW_MS, give_up_on_provider);
         provider->vtable->narrow(provider, sandbox_op(sandbox, hand_over_deadline), &sandbox->ref,
                                  &sandbox->narrowed);
     } else {

@@ -11,6 +11,7 @@
 
 #define PURGE_PATIENCE_MS (2 * MINUTE_MS)
 #define LAST_SAVES_MS (5 * SECOND_MS)
+#define STANDSTILL_MS (5 * SECOND_MS)
 
 static void turn(const struct engine *engine) {
     (void)uv_run(engine->options.loop, UV_RUN_ONCE);
@@ -166,6 +167,13 @@ static void on_erased(void *data, const struct store_result *result) {
         engine->trouble = result->error;
 }
 
+static bool has_reachable_sandbox(const struct engine *engine) {
+    const struct sandbox *sandbox = engine->sandboxes;
+    while (sandbox && sandbox->site->room.down)
+        sandbox = sandbox->hh.next;
+    return sandbox != NULL;
+}
+
 int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error *err) {
     struct session *session, *next;
     *sessions_ended = 0;
@@ -182,8 +190,12 @@ int engine_purge(struct engine *engine, size_t *sessions_ended, struct wb_error 
         } while (*site->page.cursor);
 
     uint64_t deadline = clock_steady_ms() + PURGE_PATIENCE_MS;
-    while (engine->sandboxes && clock_steady_ms() < deadline)
+    while (has_reachable_sandbox(engine) && clock_steady_ms() < deadline)
         turn(engine);
+    LL_FOREACH(engine->sites, site)
+        if (site->room.down)
+            return wb_fail(err, WB_UNAVAILABLE, "provider %s: %s", site->name,
+                           site->outage.message);
     if (engine->sandboxes)
         return wb_fail(err, WB_SYSTEM, "sandbox %s could not be destroyed: see the log",
                        engine->sandboxes->ref.id);
@@ -276,10 +288,22 @@ static bool is_saving(const struct engine *engine) {
     return false;
 }
 
+/* A provider that hangs must not hold up the stop. The next daemon reaps what it leaves. */
+static void await_providers(struct engine *engine) {
+    struct timer *standstill = timer_new(engine->options.loop, sites_abandon, engine);
+    unsigned left = UINT_MAX;
+    while (engine->sandboxes || awaits_providers(engine) || is_saving(engine)) {
+        if (left != HASH_COUNT(engine->sandboxes))
+            timer_set(standstill, STANDSTILL_MS);
+        left = HASH_COUNT(engine->sandboxes);
+        turn(engine);
+    }
+    timer_free(standstill);
+}
+
 void engine_close(struct engine *engine) {
     engine_stop(engine);
-    while (engine->sandboxes || awaits_providers(engine) || is_saving(engine))
-        turn(engine);
+    await_providers(engine);
     checkpoints_close(engine->checkpoints);
     engine->checkpoints = NULL;
     if (engine->redis) {

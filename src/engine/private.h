@@ -187,6 +187,7 @@ void engine_collect(struct engine *engine);
 /* sites.c */
 /* On failure nothing has changed. */
 int sites_configure(struct engine *engine, const struct config *config, struct wb_error *err);
+void sites_abandon(void *data);
 void sites_close(struct engine *engine);
 struct site *site_find(const struct engine *engine, const char *name);
 

@@ -58,6 +58,14 @@ static void close_sites_before(struct engine *engine, const struct site *kept) {
     }
 }
 
+void sites_abandon(void *data) {
+    const struct engine *engine = data;
+    const struct site *site;
+    LL_FOREACH(engine->sites, site)
+        if (site->provider->vtable->abandon)
+            site->provider->vtable->abandon(site->provider);
+}
+
 void sites_close(struct engine *engine) {
     close_sites_before(engine, NULL);
 }

@@ -51,6 +51,24 @@ Conformance(docker, a_sandbox_is_one_container_whose_commands_are_killed_before_
     CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_DISK, MIB), WB_UNSUPPORTED);
 }
 
+Conformance(docker, a_process_that_keeps_waking_itself_from_a_freeze_is_killed, ON_DOCKER) {
+    struct client *client = client_claim();
+    CHECK_PRINTS(client, "setsid " SLEEPER " &", "");
+    struct call *restless = client_start(
+        client,
+        "exec python3 -Suc 'import ctypes, signal, struct, time\n"
+        "libc, timer = ctypes.CDLL(None), ctypes.c_void_p()\n"
+        "libc.timer_create(1, struct.pack(\"qi52x\", 0, signal.SIGCONT), ctypes.byref(timer))\n"
+        "libc.timer_settime(timer, 0, struct.pack(\"4q\", 0, 10**7, 0, 10**7), None)\n"
+        "signal.signal(signal.SIGCONT, lambda *_: 0); print(\"armed\"); time.sleep(900)'",
+        (struct job_spec){ 0 });
+    call_await_text(restless, "armed");
+    client_lease(client, 0, HOUR_MS);
+    CHECK(call_wait(restless)->job.signal == SIGKILL);
+    client_lease(client, NEVER, HOUR_MS);
+    CHECK(client_sleepers(client) == 1);
+}
+
 Conformance(docker, too_little_memory_for_the_runtime_is_refused, ON_DOCKER) {
     struct wb_sandbox sandbox = rig_name();
     rig.limits.of[WB_CAP_MEMORY] = rig.limits.of[WB_CAP_DISK] = 4 * MIB;
@@ -136,7 +154,7 @@ static void move_to_own_engine(bool live_restore) {
     own_engine->live_restore = live_restore;
     rig.config.host = own_engine->host;
     reopen();
-    CHECK_CODE(rig_list(&(struct wb_listing){ 0 }), WB_UNAVAILABLE);
+    CHECK_CODE(rig_list(&(struct wb_listing){ 0 }), WB_GONE);
     docker_start(own_engine);
     CHECK_OK(rig_fetch(NULL, NULL));
 }

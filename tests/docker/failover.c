@@ -92,6 +92,50 @@ E2E(failover, with_live_restore_a_session_keeps_its_processes) {
     EXPECT_JSON(get(session->path), "{'provider': 'docker', 'generation': 1}");
 }
 
+static void adopt_without_the_engine(const char *link) {
+    start_engine(false);
+    SERVE(.engine = engine->host, .docker = link, .template = BOTH);
+    const struct session *session = create("{}");
+    run_saved(session, "echo kept >file");
+    cr_assert_eq(daemon_stop(warmbox, SIGTERM), 0);
+    docker_kill(engine);
+    EXPECT_TEXT(buffer_text(&cli(ARGV("doctor", "--config", warmbox->config_path))->out),
+                "no Docker engine");
+
+    daemon_start(warmbox);
+    await_session(session, "{'state': 'running', 'provider': 'native'}");
+    cr_assert_str_eq(file_text(session, "file"), "kept\n");
+    cr_assert_eq(daemon_stop(warmbox, SIGTERM), 0);
+    const struct outcome *purge = cli(ARGV("purge", "--config", warmbox->config_path));
+    EXPECT_EXIT(purge, 1);
+    EXPECT_TEXT(buffer_text(&purge->err), "provider docker: no Docker engine");
+    docker_start(engine);
+}
+
+E2E(failover, a_daemon_that_finds_the_engine_dead_moves_its_sessions) {
+    adopt_without_the_engine("link: socket");
+}
+
+E2E(failover, so_it_does_when_the_link_went_through_the_engine) {
+    adopt_without_the_engine("link: exec");
+}
+
+E2E(failover, a_hung_engine_holds_up_no_claim_stop_or_start) {
+    start_engine(false);
+    SERVE(.engine = engine->host, .docker = "link: exec", .template = BOTH);
+    const struct session *session = create("{}");
+    await_full_pools();
+    signal_process(engine->pid, SIGSTOP);
+    WAIT_UNTIL(!*on_host(format("grep -L '^State:.T' /proc/%d/task/*/status; true", engine->pid)));
+    EXPECT_JSON(create("{'limits': {'memory': '64MiB'}}")->json, "{'provider': 'native'}");
+    cr_assert_eq(daemon_stop(warmbox, SIGTERM), 0);
+    daemon_start(warmbox);
+    cr_assert_null(strstr(daemon_log(), "silent for 60 s"));
+
+    signal_process(engine->pid, SIGCONT);
+    WAIT_UNTIL(exec(session, "true", "")->status == 200);
+}
+
 E2E(failover, a_full_provider_overflows_to_the_next) {
     start_engine(false);
     SERVE(.engine = engine->host, .docker = "max_sandboxes: 1", .template = BOTH);
