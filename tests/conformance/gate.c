@@ -183,7 +183,7 @@ Conformance(gate, certificates_are_written_once_and_through_nothing_that_was_pla
     begin(false);
     CHECK_PRINTS(client, "ls -A /run; ln -s /workspace " GATE_FOLDER, "");
     CHECK_OK(gate(false, "roots", "extra\n"));
-    CHECK_PRINTS(client, "ls -A; cd " GATE_FOLDER "; cat *; ln " GATE_BUNDLE_PATH " ../same",
+    CHECK_PRINTS(client, "ls -A; cd " GATE_FOLDER "; cat *.pem; ln " GATE_BUNDLE_PATH " ../same",
                  "roots\nextra\nextra\n");
     CHECK_OK(gate(false, "roots", "extra\n"));
     CHECK_PRINTS(client,
@@ -192,11 +192,11 @@ Conformance(gate, certificates_are_written_once_and_through_nothing_that_was_pla
                  "ln -s /workspace/file " GATE_EXTRA_PATH,
                  "");
     CHECK_OK(gate(false, "", "new\n"));
-    CHECK_PRINTS(client, "cat file " GATE_FOLDER "/*", "mine\nnew\nnew\n");
+    CHECK_PRINTS(client, "cat file " GATE_FOLDER "/*.pem", "mine\nnew\nnew\n");
 
     CHECK_PRINTS(client, "rm " GATE_EXTRA_PATH "; mkdir " GATE_EXTRA_PATH, "");
     CHECK(strstr(gate(false, "", "newer\n").message, GATE_EXTRA_PATH));
-    CHECK_PRINTS(client, "ls -A " GATE_FOLDER " | wc -l; cat " GATE_BUNDLE_PATH, "2\nnewer\n");
+    CHECK_PRINTS(client, "ls -A " GATE_FOLDER " | wc -l; cat " GATE_BUNDLE_PATH, "3\nnewer\n");
 }
 
 Conformance(gate, connections_past_the_limit_wait_their_turn, ISOLATED) {

@@ -85,7 +85,8 @@ static bool pools_are_full(void) {
     const json_t *pools = at(get("/v1/pools"), "pools");
     for (size_t i = 0; i < json_array_size(pools); i++) {
         const json_t *pool = json_array_get(pools, i);
-        if (number_at(pool, "ready") != number_at(pool, "target"))
+        if (number_at(pool, "ready") != number_at(pool, "target") ||
+            matches(pool, "{'state': 'building'}"))
             return false;
     }
     return true;
