@@ -86,9 +86,8 @@ struct changes_spec {
 #define GATE_FOLDER "/run/warmbox"
 #define GATE_BUNDLE_PATH GATE_FOLDER "/ca-bundle.pem" /* roots, then extra */
 #define GATE_EXTRA_PATH GATE_FOLDER "/ca-extra.pem"
-#define GATE_APT_PATH                                                                              \
-    GATE_FOLDER "/apt.conf" /* names the bundle, for which apt has no variable                     \
-                             */
+/* It names the bundle, for which apt has no variable. */
+#define GATE_APT_PATH GATE_FOLDER "/apt.conf"
 
 /* The first one opens the proxy port. A later one replaces it, and leaves tunnels alone. */
 struct gate_spec {
