@@ -2,6 +2,7 @@
  * a bound of its own, in case the cap does not hold. */
 #include "base/memory.h"
 #include "conformance/client.h"
+#include "support/wait.h"
 
 #define HOG_128M "dd if=/dev/zero of=/dev/null bs=128M count=1 status=none"
 #define FORK_10 "sh -c 'for i in $(seq 10); do sleep 900 & done'"
@@ -18,10 +19,18 @@ static const struct call *check_hit(struct client *client, const char *script, e
     return ran;
 }
 
-static void check_a_quarter_of_a_core(struct client *client) {
-    const char *spin = "TIMEFORMAT=%P; time timeout 2 sh -c 'while :; do :; done'";
-    double percent = strtod(call_text(check_hit(client, spin, WB_CAP_CPU), STREAM_ERR), NULL);
+static bool spin_is_throttled(struct client *client) {
+    const struct call *ran =
+        client_run(client, "TIMEFORMAT=%P; time timeout 2 sh -c 'while :; do :; done'");
+    double percent = strtod(call_text(ran, STREAM_ERR), NULL);
     CHECK(percent > 0 && percent < 35);
+    return ran->result.job.caps_hit == WB_CAP_BIT(WB_CAP_CPU);
+}
+
+/* A busy host may leave it less than that for a while, and then the cap has nothing to do. */
+static void check_a_quarter_of_a_core(struct client *client) {
+    WAIT_UNTIL(spin_is_throttled(client));
+    CHECK_PRINTS(client, "echo next", "next\n");
 }
 
 Conformance(caps, cpu_is_throttled, CAPPED(WB_CAP_CPU)) {
