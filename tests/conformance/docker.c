@@ -51,6 +51,7 @@ Conformance(docker, a_sandbox_is_one_container_whose_commands_are_killed_before_
     CHECK_CODE(rig_narrow(&client->sandbox, WB_CAP_DISK, MIB), WB_UNSUPPORTED);
 }
 
+/* Each timer fires once. A periodic one ends for good if SIGSTOP discards its pending signal. */
 Conformance(docker, a_process_that_keeps_waking_itself_from_a_freeze_is_killed, ON_DOCKER) {
     struct client *client = client_claim();
     CHECK_PRINTS(client, "setsid " SLEEPER " &", "");
@@ -58,8 +59,9 @@ Conformance(docker, a_process_that_keeps_waking_itself_from_a_freeze_is_killed, 
         client,
         "exec python3 -Suc 'import ctypes, signal, struct, time\n"
         "libc, timer = ctypes.CDLL(None), ctypes.c_void_p()\n"
-        "libc.timer_create(1, struct.pack(\"qi52x\", 0, signal.SIGCONT), ctypes.byref(timer))\n"
-        "libc.timer_settime(timer, 0, struct.pack(\"4q\", 0, 10**7, 0, 10**7), None)\n"
+        "for i in range(1, 240):\n"
+        " libc.timer_create(1, struct.pack(\"qi52x\", 0, signal.SIGCONT), ctypes.byref(timer))\n"
+        " libc.timer_settime(timer, 0, struct.pack(\"16x2q\", i // 4, i % 4 * 10**8), None)\n"
         "signal.signal(signal.SIGCONT, lambda *_: 0); print(\"armed\"); time.sleep(900)'",
         (struct job_spec){ 0 });
     call_await_text(restless, "armed");
