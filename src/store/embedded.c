@@ -12,12 +12,14 @@
 #include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #define LOCK_FD 3
 #define STOP_WAIT_MS 10000
@@ -128,12 +130,25 @@ void embedded_identify(struct embedded *server, int connection) {
         watch_process(server, peer.pid);
 }
 
+/* Redis acts on the signal only at its next tick, but on the command at once. */
+static void stop(const struct embedded *server) {
+    static const char command[] = "SHUTDOWN\r\n";
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    TEXT_COPY(address.sun_path, server->socket);
+    AUTO_FD int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (pidfd_send_signal(server->process, SIGTERM, NULL, 0) < 0)
+        return;
+    if (connect(connection, (struct sockaddr *)&address, sizeof address) == 0)
+        (void)send(connection, command, strlen(command), MSG_NOSIGNAL);
+    (void)TEMP_FAILURE_RETRY(
+        poll(&(struct pollfd){ .fd = server->process, .events = POLLIN }, 1, STOP_WAIT_MS));
+}
+
 void embedded_free(struct embedded *server) {
     if (!server)
         return;
-    if (server->process >= 0 && pidfd_send_signal(server->process, SIGTERM, NULL, 0) == 0)
-        (void)TEMP_FAILURE_RETRY(
-            poll(&(struct pollfd){ .fd = server->process, .events = POLLIN }, 1, STOP_WAIT_MS));
+    if (server->process >= 0)
+        stop(server);
     if (server->child)
         (void)waitpid(server->child, NULL, WNOHANG);
     fd_release(&server->process);
