@@ -31,8 +31,8 @@ static void live_through_every_state(const char *keys) {
     EXPECT_JSON(session->json, "{'provider': 'docker', 'warm': true}");
     run_saved(session, "echo kept | tee file ~/file /tmp/file; " COUNTER);
     suspend(session);
-    run(session,
-        "before=$(wc -l </run/ticks); until [ $(wc -l </run/ticks) != $before ]; do :; done");
+    run(session, ": >>/run/ticks; before=$(wc -l </run/ticks); until [ $(wc -l </run/ticks) != "
+                 "$before ]; do :; done");
     hibernate(session);
     cr_assert_str_eq(run(session, "cat file ~/file /tmp/file; ls /run/ticks || :"),
                      "kept\nkept\nkept\n");
