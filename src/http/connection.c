@@ -12,7 +12,7 @@
 #define KEEPALIVE_SECONDS 60
 
 static void abort_request(struct http_request *request) {
-    if (!request_is_owned(request))
+    if (!request || !request_is_owned(request))
         return;
     request->stage = REQUEST_RELEASED;
     if (request->events.aborted)
