@@ -49,3 +49,15 @@ function(warmbox_embed library symbol file)
         add_dependencies(${library} ${ARGN})
     endif()
 endfunction()
+
+# Embeds one script, made of `entry` and the TypeScript beside it.
+function(warmbox_bundle library symbol entry)
+    find_program(ESBUILD esbuild REQUIRED)
+    cmake_path(GET entry PARENT_PATH folder)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.ts)
+    set(script ${PROJECT_BINARY_DIR}/embedded/${symbol}.js)
+    add_custom_command(OUTPUT ${script} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                       COMMAND ${ESBUILD} ${entry} --bundle --minify --target=es2022
+                               --log-level=warning --outfile=${script})
+    warmbox_embed(${library} ${symbol} ${script})
+endfunction()

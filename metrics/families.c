@@ -31,6 +31,18 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .labels = { "template", "provider" },
         .help = "1 while the pool fails to refill or to build its image, otherwise 0.",
     },
+    [WB_METRIC_POOL_HIT_RATE_GOAL] = {
+        .name = "warmbox_pool_hit_rate_goal",
+        .type = METRIC_GAUGE,
+        .labels = { "template", "provider" },
+        .help = "The share of claims that should be warm: pool.hit_rate.",
+    },
+    [WB_METRIC_MEMORY_PRESSURE] = {
+        .name = "warmbox_memory_pressure",
+        .type = METRIC_GAUGE,
+        .labels = { "provider" },
+        .help = "1 while pools are kept empty for lack of memory, otherwise 0.",
+    },
     [WB_METRIC_SANDBOXES] = {
         .name = "warmbox_sandboxes",
         .type = METRIC_GAUGE,
@@ -128,6 +140,41 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .labels = { "decision" },
         .help = "Tunnels and requests at the proxy, by decision: allowed, denied or failed.",
     },
+    [WB_METRIC_BUDGET_USD] = {
+        .name = "warmbox_budget_usd",
+        .type = METRIC_GAUGE,
+        .labels = { "tenant" },
+        .help = "A budget for its present period. The deployment's has no tenant.",
+    },
+    [WB_METRIC_BUDGET_REMAINING] = {
+        .name = "warmbox_budget_remaining_usd",
+        .type = METRIC_GAUGE,
+        .labels = { "tenant" },
+        .help = "What is not yet spent of a budget.",
+    },
+    [WB_METRIC_BUDGET_EXHAUSTED] = {
+        .name = "warmbox_budget_exhausted",
+        .type = METRIC_GAUGE,
+        .labels = { "tenant" },
+        .help = "1 while a budget refuses sessions, otherwise 0.",
+    },
+    [WB_METRIC_POOLS_BUDGET_REMAINING] = {
+        .name = "warmbox_pools_budget_remaining_usd",
+        .type = METRIC_GAUGE,
+        .help = "What warm pools may still spend in this period.",
+    },
+    [WB_METRIC_COST] = {
+        .name = "warmbox_cost_usd_total",
+        .type = METRIC_COUNTER,
+        .labels = { "tenant", "provider", "state" },
+        .help = "Spend, by state: running, suspended, or warm, which has no tenant.",
+    },
+    [WB_METRIC_COST_SAVED] = {
+        .name = "warmbox_cost_saved_usd_total",
+        .type = METRIC_COUNTER,
+        .labels = { "tenant", "provider" },
+        .help = "What suspended sessions would have cost more had they run.",
+    },
     [WB_METRIC_CREDENTIAL_USES] = {
         .name = "warmbox_credential_uses_total",
         .type = METRIC_COUNTER,
@@ -169,5 +216,46 @@ const struct metric_family metric_families[WB_METRIC_COUNT] = {
         .type = METRIC_HISTOGRAM,
         .labels = { "template", "provider" },
         .help = "Saves that stored a checkpoint.",
+    },
+    [WB_METRIC_BUILD_INFO] = {
+        .name = "warmbox_build_info",
+        .type = METRIC_GAUGE,
+        .labels = { "version" },
+        .help = "Always 1, with the daemon's version.",
+    },
+    [WB_METRIC_CPU_SECONDS] = {
+        .name = "process_cpu_seconds_total",
+        .type = METRIC_COUNTER,
+        .help = "CPU time of the daemon, user and system.",
+    },
+    [WB_METRIC_RESIDENT_BYTES] = {
+        .name = "process_resident_memory_bytes",
+        .type = METRIC_GAUGE,
+        .help = "Resident memory of the daemon.",
+    },
+    [WB_METRIC_VIRTUAL_BYTES] = {
+        .name = "process_virtual_memory_bytes",
+        .type = METRIC_GAUGE,
+        .help = "Virtual memory of the daemon.",
+    },
+    [WB_METRIC_OPEN_FDS] = {
+        .name = "process_open_fds",
+        .type = METRIC_GAUGE,
+        .help = "File descriptors that the daemon has open.",
+    },
+    [WB_METRIC_MAX_FDS] = {
+        .name = "process_max_fds",
+        .type = METRIC_GAUGE,
+        .help = "The most that it may have open.",
+    },
+    [WB_METRIC_THREADS] = {
+        .name = "process_threads",
+        .type = METRIC_GAUGE,
+        .help = "Threads of the daemon.",
+    },
+    [WB_METRIC_START_TIME] = {
+        .name = "process_start_time_seconds",
+        .type = METRIC_GAUGE,
+        .help = "The Unix time at which the daemon started.",
     },
 };

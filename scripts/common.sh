@@ -2,7 +2,7 @@
 # What ./dev and its scripts share.
 
 repo=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
-PATH=$PATH:/usr/local/bin:/usr/sbin:/sbin:$repo/.cache/promtool/usr/bin
+PATH=$PATH:/usr/local/bin:/usr/sbin:/sbin:$repo/.cache/prometheus/usr/bin
 
 say() {
     echo "dev: $*" >&2

@@ -4,14 +4,14 @@
 # "A|B" is satisfied by either, and installs the first that the distribution has.
 build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-dev libhiredis-dev
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libyaml-dev libssl-dev libseccomp-dev libarchive-dev
-    libzstd-dev
-    uthash-dev)
+    libzstd-dev uthash-dev esbuild)
 run_packages=(redis-tools e2fsprogs python3)
 lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
     pyflakes3 pycodestyle nodejs)
 fuzz_packages=(libcriterion-dev clang libclang-rt-dev g++) # libFuzzer needs the C++ library
 network_packages=(curl openssl ca-certificates)
-test_packages=(libcriterion-dev zstd git python3-venv nodejs musl-tools "${network_packages[@]}")
+test_packages=(libcriterion-dev zstd git python3-venv nodejs musl-tools chromium-driver
+    "${network_packages[@]}")
 
 as_root() {
     if [[ $EUID == 0 ]]; then
@@ -115,13 +115,11 @@ need_llhttp() {
     fi
 }
 
-# Debian 12 has promtool only in the package of the Prometheus service.
-need_promtool() {
-    local package
-    have apt-get && ! have promtool || return 0
-    refresh_package_lists
-    package=$(available 'promtool|prometheus')
-    unpack "$package" "$repo/.cache/promtool"
+# Installed, it would start a service. Debian 12 has promtool in the same package.
+need_prometheus() {
+    have apt-get || return 0
+    need_unpacked prometheus prometheus
+    have promtool || need promtool
 }
 
 # For tests of images. The first would replace the host's busybox, and the second is a service.
@@ -154,20 +152,28 @@ need_npm() {
     [[ -e /usr/bin/npm ]] || need npm
 }
 
+# npm_install PROJECT FOLDER. Returns 1 if the folder has that lock file's packages already.
+npm_install() {
+    ! cmp -s {"$1","$2"}/package-lock.json || [[ ! -e $2/complete ]] || return 1
+    say "installing the packages of ${1#"$repo"/} into $2"
+    rm -rf "$2"
+    mkdir -p "$repo/.cache"
+    cp -r "$1" "$2"
+    npm ci --prefix "$2" --ignore-scripts --no-audit --no-fund --no-update-notifier >&2 ||
+        die "npm could not install them"
+}
+
+need_script_linters() {
+    need_npm
+    ! npm_install "$repo/scripts/linters" "$repo/.cache/linters" || touch "$repo/.cache/linters/complete"
+}
+
 # A real node_modules for tests/workspace, which only ever runs inside a sandbox.
 need_node_modules() {
-    local project=$repo/tests/workspace/node folder=$repo/.cache/node
-    ! cmp -s {"$project","$folder"}/package-lock.json || [[ ! -e $folder/modules.tar ]] || return 0
-    say "packing a node_modules into $folder"
-    rm -rf "$folder"
-    mkdir -p "$repo/.cache"
-    cp -r "$project" "$folder"
-    (
-        cd "$folder" || exit
-        npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier >&2
-        tar --remove-files -cf modules.partial node_modules
-        mv modules.partial modules.tar
-    )
+    local folder=$repo/.cache/node
+    npm_install "$repo/tests/workspace/node" "$folder" || return 0
+    tar -C "$folder" --remove-files -cf "$folder/modules.tar" node_modules
+    touch "$folder/complete"
 }
 
 # need_to_build [FURTHER_PACKAGE...]

@@ -2,8 +2,9 @@ pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
 add_subdirectory(support)
 
-# The words that the end-to-end tests are written in, which the chaos and workspace tests share.
-set(harness_sources api.c bytes.c expect.c harness.c host.c states.c)
+# The words that the end-to-end tests are written in, which other programs of tests share.
+set(harness_sources api.c bytes.c cli_support.c expect.c harness.c host.c states.c store.c
+                    tenant_words.c)
 list(TRANSFORM harness_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/)
 add_library(harness STATIC ${harness_sources})
 target_compile_options(harness PRIVATE ${WARMBOX_WARNINGS})
@@ -40,6 +41,7 @@ target_link_libraries(test-e2e PRIVATE harness wire)
 add_subdirectory(workspace)
 add_subdirectory(egress)
 add_subdirectory(docker)
+add_subdirectory(operator)
 add_subdirectory(chaos)
 add_subdirectory(bench)
 add_subdirectory(fuzz)

@@ -24,6 +24,7 @@ enum wb_code {
     WB_CHECKPOINT_LOST, /* a part of it is missing from Redis, or damaged */
     WB_QUOTA,           /* a tenant's */
     WB_UPSTREAM,        /* a server outside could not be reached, verified or understood */
+    WB_BUDGET,          /* is exhausted */
     WB_CODE_COUNT
 };
 

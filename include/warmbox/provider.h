@@ -62,6 +62,11 @@ struct wb_listing {
     char ids[256][WB_SANDBOX_ID_SIZE];
 };
 
+/* Of memory, in bytes. */
+struct wb_headroom {
+    uint64_t total, available;
+};
+
 struct wb_provider_op {
     void (*done)(struct wb_provider_op *op); /* may free `op` */
     struct wb_error error;                   /* the outcome, set by the provider before `done` */
@@ -108,6 +113,8 @@ struct wb_provider_vtable {
     void (*collect)(struct wb_provider *provider, struct wb_provider_op *op,
                     const struct strings *kept);
 
+    /* Of all its sandboxes together. It is quick. NULL if their memory is not ours to watch. */
+    struct wb_headroom (*headroom)(struct wb_provider *provider);
     /* Has every operation, now and later, give up soon. NULL if none can hang. */
     void (*abandon)(struct wb_provider *provider);
     /* Frees the provider and leaves its sandboxes running. No operation may be in flight. */

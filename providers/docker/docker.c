@@ -10,6 +10,7 @@
 #include "providers/docker/reach.h"
 #include "providers/host/chore.h"
 #include "providers/host/handle.h"
+#include "providers/host/headroom.h"
 #include "providers/host/sandbox_dir.h"
 
 /* Neither a warm claim nor the probe of health queues behind a refill or a pull. */
@@ -191,6 +192,7 @@ static const struct wb_provider_vtable vtable = {
     .fetch = fetch,
     .commit = commit,
     .collect = collect,
+    .headroom = headroom_of_host,
     .abandon = abandon,
     .close = docker_close,
 };

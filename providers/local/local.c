@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "config/config.h"
+#include "providers/host/headroom.h"
 #include "providers/host/host.h"
 #include "providers/host/launcher.h"
 #include "providers/host/patience.h"
@@ -99,6 +100,7 @@ static const struct wb_provider_vtable vtable = {
     .attach = host_attach,
     .destroy = host_destroy,
     .list = host_list,
+    .headroom = headroom_of_host,
     .close = local_close,
 };
 

@@ -5,6 +5,7 @@
 #include "providers/host/chore.h"
 #include "providers/host/filter.h"
 #include "providers/host/handle.h"
+#include "providers/host/headroom.h"
 #include "providers/host/host.h"
 #include "providers/host/patience.h"
 #include "providers/native/blank.h"
@@ -102,6 +103,11 @@ static void native_collect(struct wb_provider *provider, struct wb_provider_op *
     start_chore(provider, op, work_collect, (struct request){ .kept = kept });
 }
 
+static struct wb_headroom native_headroom(struct wb_provider *provider) {
+    const struct cgroup_root *root = &CONTAINER_OF(provider, struct native, host.provider)->root;
+    return headroom_of_cgroup(root->of[TREE_MEMORY], cgroup_root_is_v1(root, TREE_MEMORY));
+}
+
 static void native_close(struct wb_provider *provider) {
     struct native *native = CONTAINER_OF(provider, struct native, host.provider);
     cgroup_root_prune(&native->root, NULL);
@@ -119,6 +125,7 @@ static const struct wb_provider_vtable vtable = {
     .fetch = native_fetch,
     .commit = native_commit,
     .collect = native_collect,
+    .headroom = native_headroom,
     .close = native_close,
 };
 

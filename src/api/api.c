@@ -1,3 +1,4 @@
+#include "api/page/page.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -14,7 +15,8 @@ void api_free(struct api *api) {
 }
 
 void api_serve(struct http_request *request, void *api) {
-    v1_route(call_new(api, request));
+    struct call *call = call_new(api, request);
+    (page_is_wanted(call) ? page_serve : v1_route)(call);
 }
 
 void api_serve_metrics(struct http_request *request, void *api) {

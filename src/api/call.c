@@ -34,6 +34,7 @@ static const struct {
     [WB_STORE_FULL] = { 507, "store_full" },
     [WB_CHECKPOINT_LOST] = { 410, "checkpoint_lost" },
     [WB_QUOTA] = { 429, "quota_exceeded" },
+    [WB_BUDGET] = { 402, "budget_exhausted" },
     [WB_UPSTREAM] = { 502, "upstream_failed" },
 };
 
@@ -103,7 +104,7 @@ void call_refuse(struct call *call, int status, const char *code, const char *me
 
 void call_fail(struct call *call, const struct wb_error *error) {
     int status = answers[error->code].status;
-    if (status == 429 || status == 503) {
+    if (status == 402 || status == 429 || status == 503) {
         char seconds[16];
         (void)snprintf(seconds, sizeof seconds, "%u", error->retry_after_ms / 1000 + 1);
         call_add_header(call, "Retry-After", seconds);

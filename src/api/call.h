@@ -30,7 +30,7 @@ struct call {
     struct http_request *request;
     const struct route *route; /* of its front door */
     struct caller caller;
-    char session_id[SESSION_ID_SIZE], tenant_id[CONFIG_NAME_SIZE]; /* that the path names */
+    char session_id[SESSION_ID_SIZE], name[CONFIG_NAME_SIZE]; /* that the path names */
     char part_id[SESSION_ID_SIZE]; /* of a command, a checkpoint or a token */
 
     /* From call_read_json. */

@@ -11,6 +11,7 @@ const struct wb_cap_info wb_caps[WB_CAP_COUNT] = {
     [WB_CAP_LIFETIME] = { "lifetime", WB_UNIT_MS, 7 * DAY_MS, 100, 365 * DAY_MS },
     [WB_CAP_COMMAND] = { "command", WB_UNIT_MS, 10 * MINUTE_MS, 1, 365 * DAY_MS },
     [WB_CAP_OUTPUT] = { "output", WB_UNIT_BYTES, 4 * MIB, 16, 64 * MIB },
+    [WB_CAP_COST] = { "cost", WB_UNIT_USD, 0, USD / 1000000, MAX_USD },
 };
 
 const char *const wb_save_when_names[] = { "call", "idle", "never", NULL };

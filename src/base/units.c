@@ -19,6 +19,7 @@ struct suffix {
  */
 static const struct suffix counts[] = { { "", 1 } };
 static const struct suffix cores[] = { { "m", 1 }, { "", 1000 } };
+static const struct suffix dollars[] = { { "", USD }, { "USD", USD } };
 static const struct suffix sizes[] = {
     { "TiB", 1024 * GIB },
     { "GiB", GIB },
@@ -53,6 +54,7 @@ static const struct grammar {
     [WB_UNIT_CORES] = { cores, COUNT_OF(cores), "a number of cores, such as 2 or 0.5" },
     [WB_UNIT_BYTES] = { sizes, COUNT_OF(sizes), "a size, such as 512MiB or 1 GB" },
     [WB_UNIT_MS] = { durations, COUNT_OF(durations), "a duration, such as 90, 1.5s or 1h30m" },
+    [WB_UNIT_USD] = { dollars, COUNT_OF(dollars), "a number of dollars, such as 20 or 0.05" },
 };
 
 static const char *skip_spaces(const char *text) {
@@ -66,7 +68,10 @@ static const struct suffix *add_term(const struct grammar *grammar, const char *
                                      long double *sum) {
     char *end;
     long double number = strtold(*cursor, &end);
-    if (end == *cursor || (size_t)(end - *cursor) != strspn(*cursor, "0123456789."))
+    /* Programs write a small price as 1e-05. */
+    const char *digits = grammar->suffixes == dollars ? "0123456789.eE+-" : "0123456789.";
+    if (end == *cursor || (size_t)(end - *cursor) != strspn(*cursor, digits) ||
+        strchr("+-", **cursor))
         return NULL;
     const char *name = skip_spaces(end);
     size_t length = 0;
@@ -87,6 +92,7 @@ static bool read_quantity(enum wb_unit unit, const char *text, long double *sum)
     if (unit == WB_UNIT_COUNT && strchr(text, '.'))
         return false;
     const char *cursor = skip_spaces(text);
+    cursor += unit == WB_UNIT_USD && *cursor == '$';
     const struct suffix *suffix = add_term(&grammars[unit], &cursor, sum);
     /* Only durations have several terms, and each then needs its unit: "1h30" is ambiguous. */
     while (suffix && *suffix->name && *cursor && unit == WB_UNIT_MS) {
@@ -116,6 +122,12 @@ struct unit_text unit_format(enum wb_unit unit, uint64_t value) {
     struct unit_text out = { "0" };
     if (unit == WB_UNIT_CORES) {
         (void)snprintf(out.text, sizeof out.text, "%.10g", (double)value / 1000);
+    } else if (unit == WB_UNIT_USD) {
+        int length =
+            snprintf(out.text, sizeof out.text, "%" PRIu64 ".%09" PRIu64, value / USD, value % USD);
+        while (out.text[length - 1] == '0')
+            length--;
+        out.text[length - (out.text[length - 1] == '.')] = '\0';
     } else if (value > 0) {
         const struct suffix *suffix = grammars[unit].suffixes;
         while (value % suffix->factor != 0)
@@ -126,6 +138,10 @@ struct unit_text unit_format(enum wb_unit unit, uint64_t value) {
     return out;
 }
 
+struct unit_text unit_format_cap(const struct wb_cap_info *cap, uint64_t value) {
+    return value ? unit_format(cap->unit, value) : (struct unit_text){ "none" };
+}
+
 struct unit_text unit_format_time(uint64_t unix_ms) {
     struct unit_text out;
     struct tm parts;
@@ -133,4 +149,31 @@ struct unit_text unit_format_time(uint64_t unix_ms) {
     size_t used = strftime(out.text, sizeof out.text, "%FT%T", gmtime_r(&seconds, &parts));
     (void)snprintf(out.text + used, sizeof out.text - used, ".%03uZ", (unsigned)(unix_ms % 1000));
     return out;
+}
+
+static const char *skip_date(const char *text, struct tm *date, double *fraction) {
+    const char *rest = strptime(text, "%Y-%m-%d", date);
+    if (!rest || !*rest || !strchr("Tt ", *rest))
+        return rest;
+    rest = strptime(rest + 1, "%H:%M", date);
+    if (rest && *rest == ':')
+        rest = strptime(rest + 1, "%S", date);
+    if (rest && *rest == '.' && isdigit((unsigned char)rest[1]))
+        *fraction = strtod(rest, (char **)&rest);
+    return rest;
+}
+
+int unit_parse_time(const char *text, uint64_t *unix_us, struct wb_error *err) {
+    struct tm date = { 0 }, zone = { 0 };
+    double fraction = 0;
+    const char *rest = skip_date(text, &date, &fraction);
+    if (rest && *rest)
+        rest = strcmp(rest, "z") == 0 ? "" : strptime(rest, "%z", &zone);
+    int day = date.tm_mday;
+    time_t seconds = timegm(&date) - zone.tm_gmtoff;
+    if (!rest || *rest || seconds < 0 || day != date.tm_mday || fraction >= 1)
+        return wb_fail(err, WB_INVALID,
+                       "\"%.60s\" is not a time such as 2026-01-31 or 2026-01-31T14:00:00Z", text);
+    *unix_us = (uint64_t)seconds * 1000000 + (uint64_t)(fraction * 1e6 + 0.5);
+    return 0;
 }

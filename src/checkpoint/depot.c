@@ -80,7 +80,7 @@ bool parcel_has(const struct parcel *parcel, const struct object_id *id) {
     return parcel_find(parcel, id) < parcel->count;
 }
 
-void parcel_add(struct parcel *parcel, const struct slice *slice) {
+void parcel_add(struct parcel *parcel, const struct object_slice *slice) {
     if (parcel_has(parcel, &slice->id))
         return;
     buffer_append(&parcel->ids, &slice->id, sizeof slice->id);
@@ -124,7 +124,7 @@ static int open_object(struct depot *depot, struct parcel *parcel, const struct 
     AUTO_PARCEL struct parcel single = { 0 };
     if (!parcel || !parcel_has(parcel, id)) {
         parcel = &single;
-        parcel_add(parcel, &(struct slice){ .id = *id });
+        parcel_add(parcel, &(struct object_slice){ .id = *id });
         depot_order(depot, parcel);
     }
     if (exchange_wait(&parcel->exchange, parcel->count, err) < 0)
@@ -152,8 +152,8 @@ int depot_node(struct depot *depot, struct parcel *parcel, const struct object_i
     return node_decode(node, err);
 }
 
-const char *depot_contents(struct depot *depot, struct parcel *parcel, const struct slice *slice,
-                           struct wb_error *err) {
+const char *depot_contents(struct depot *depot, struct parcel *parcel,
+                           const struct object_slice *slice, struct wb_error *err) {
     if (!object_equal(&depot->contents_id, &slice->id)) {
         depot->contents_id = (struct object_id){ 0 };
         if (open_object(depot, parcel, &slice->id, &depot->contents, err) < 0)

@@ -52,7 +52,7 @@ int depot_await_call(struct exchange *exchange, struct wb_error *err);
 int depot_hold(struct depot *depot, const char *hexes, struct buffer *marks, struct wb_error *err);
 
 /* Does nothing if the object is in it already. */
-void parcel_add(struct parcel *parcel, const struct slice *slice);
+void parcel_add(struct parcel *parcel, const struct object_slice *slice);
 bool parcel_has(const struct parcel *parcel, const struct object_id *id);
 void parcel_done(struct parcel *parcel);
 #define AUTO_PARCEL __attribute__((cleanup(parcel_done)))
@@ -65,5 +65,5 @@ void depot_order(struct depot *depot, struct parcel *parcel);
 int depot_node(struct depot *depot, struct parcel *parcel, const struct object_id *id,
                struct node *node, struct wb_error *err);
 /* The bytes last until the next call. NULL on failure. */
-const char *depot_contents(struct depot *depot, struct parcel *parcel, const struct slice *slice,
-                           struct wb_error *err);
+const char *depot_contents(struct depot *depot, struct parcel *parcel,
+                           const struct object_slice *slice, struct wb_error *err);

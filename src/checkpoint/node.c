@@ -104,7 +104,7 @@ static bool is_packed(const struct item *item) {
 
 /* Packed files follow one another in the order of their entries. */
 static void locate_packed(struct node *leaf) {
-    struct slice slice = { 0 };
+    struct object_slice slice = { 0 };
     memcpy(&slice.id, leaf->body.data + leaf->body.size - sizeof slice.id, sizeof slice.id);
     for (size_t i = 0; i < leaf->count; i++)
         slice.object_size += is_packed(&leaf->items[i]) ? leaf->items[i].entry.size : 0;

@@ -14,7 +14,7 @@ struct key {
 };
 
 /* Bytes of an object. */
-struct slice {
+struct object_slice {
     struct object_id id;
     size_t object_size, from, size;
 };
@@ -24,10 +24,10 @@ struct totals {
 };
 
 struct item {
-    struct key key;       /* for a child, its last one */
-    struct entry entry;   /* only for an entry */
-    struct slice slice;   /* the contents of a packed file, an extent or a child; or empty */
-    struct totals totals; /* only for a child */
+    struct key key;            /* for a child, its last one */
+    struct entry entry;        /* only for an entry */
+    struct object_slice slice; /* the contents of a packed file, an extent or a child; or empty */
+    struct totals totals;      /* only for a child */
 };
 
 /* A zeroed one is empty. The items point into the body. */

@@ -13,7 +13,7 @@
 struct step {
     struct entry entry;
     size_t names_at;
-    struct slice slice;
+    struct object_slice slice;
     uint64_t offset;
 };
 

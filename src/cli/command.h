@@ -46,16 +46,36 @@ enum option_id {
     OPTION_MAX_SESSIONS,
     OPTION_MAX_STORAGE,
     OPTION_MAX_RATE,
+    OPTION_BUDGET,
+    OPTION_PER,
     OPTION_ROLE,
     OPTION_NAME,
     OPTION_GLOBAL,
     OPTION_ALL,
+    OPTION_POOLS_BUDGET,
+    OPTION_BY,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_CSV,
+    OPTION_ONCE,
+    OPTION_INTERVAL,
+    OPTION_MIN,
+    OPTION_MAX,
+    OPTION_DISABLE,
+    OPTION_ENABLE,
+    OPTION_FOR,
+    OPTION_TRACE,
+    OPTION_COLD_START,
+    OPTION_HIT_RATE,
+    OPTION_WARMUP,
+    OPTION_SVG,
     OPTION_QUIET,
     OPTION_JSON,
     OPTION_HELP,
     OPTION_COUNT
 };
-#define OPTION_BIT(id) (UINT64_C(1) << (id))
+typedef unsigned __int128 option_set;
+#define OPTION_BIT(id) ((option_set)1 << (id))
 
 struct invocation {
     /* As the API takes it; NULL if not given. A flag is true, KEY=VALUE pairs are an object, and
@@ -75,7 +95,7 @@ struct command {
     int min_operands, max_operands;
     /* Its last required operand is a program: what follows is that program's, as is the status. */
     bool runs_program;
-    uint64_t options; /* OPTION_BITs */
+    option_set options;
     const char *summary;
     const char *details; /* may be NULL */
 };
@@ -94,23 +114,32 @@ const char *invocation_text(const struct invocation *call, enum option_id id);
 /* Sets a field of a request, if the option was given. */
 void invocation_copy(const struct invocation *call, enum option_id id, json_t *request,
                      const char *field);
-void options_print_help(uint64_t options);
+void options_print_help(option_set options);
 
 command_handler cli_serve, cli_purge, cli_check_config;         /* settings.c */
 command_handler cli_doctor;                                     /* doctor.c */
 command_handler cli_create, cli_ls, cli_show;                   /* sessions.c */
 command_handler cli_rm, cli_suspend, cli_hibernate, cli_resume; /* batch.c */
 command_handler cli_checkpoint, cli_checkpoints, cli_rm_checkpoint, cli_rollback,
-    cli_fork;                          /* checkpoints.c */
-command_handler cli_run, cli_exec;     /* run.c */
-command_handler cli_cp;                /* copy.c */
-command_handler cli_events, cli_pools; /* status.c */
+    cli_fork;                                                    /* checkpoints.c */
+command_handler cli_run, cli_exec;                               /* run.c */
+command_handler cli_cp;                                          /* copy.c */
+command_handler cli_events;                                      /* events.c */
+command_handler cli_pools, cli_pools_set, cli_pools_reset;       /* pools.c */
+command_handler cli_top, cli_page;                               /* top.c */
+command_handler cli_cost;                                        /* cost.c */
+command_handler cli_budgets, cli_budgets_set, cli_budgets_reset; /* budgets.c */
+command_handler cli_simulate;                                    /* simulate.c */
 
 command_handler cli_tenants, cli_tenants_show, cli_tenants_set, cli_tenants_rm, cli_tenants_tokens,
     cli_tenants_issue, cli_tenants_revoke; /* tenants.c */
 
 /* The fields of a claim that the options ask for. A fork takes some of the same. */
 json_t *cli_claim_request(const struct invocation *call);
+/* The budget that the options make of the `present` one, which may be NULL. */
+json_t *cli_budget_request(const struct invocation *call, const json_t *present);
+void cli_print_pools(const json_t *pools);
+void cli_print_budgets(const json_t *budgets);
 /* Prints the id of a new session, command or checkpoint, or all of it with --json. Returns 0. */
 int cli_print_made(const struct invocation *call, const json_t *made);
 /* Prints a list as --json or --quiet asks. False if neither was given, and a table is due. */

@@ -21,6 +21,7 @@
     "after signal N, 124 after a timeout, and 125 if warmbox itself failed."
 #define ON_MANY .usage = "[ID...]", .max_operands = INT_MAX, .options = TAKES(LABEL) | TAKES(JSON)
 #define ON_TENANT .usage = "TENANT", .min_operands = 1, .max_operands = 1
+#define ON_TEMPLATE .usage = "TEMPLATE", .min_operands = 1, .max_operands = 1
 #define ON_TOKENS .usage = "{TENANT | --global}", .max_operands = 1
 #define LIST_TENANTS .handle = cli_tenants, .options = TAKES(QUIET) | TAKES(JSON)
 #define FROM_CHECKPOINT .usage = "ID [CHECKPOINT]", .min_operands = 1, .max_operands = 2
@@ -86,6 +87,35 @@ static const struct command commands[] = {
       .summary = "Print events, oldest first" },
     { .name = "pools", .handle = cli_pools, .options = TAKES(JSON),
       .summary = "Show the pools of ready sandboxes" },
+    { .name = "pools set", .handle = cli_pools_set, ON_TEMPLATE,
+      .options = TAKES(PROVIDER) | TAKES(MIN) | TAKES(MAX) | TAKES(DISABLE) | TAKES(ENABLE) |
+                 TAKES(FOR) | TAKES(JSON),
+      .summary = "Warm a pool ahead of a batch, or take a provider out" },
+    { .name = "pools reset", .handle = cli_pools_reset, ON_TEMPLATE,
+      .options = TAKES(PROVIDER) | TAKES(JSON),
+      .summary = "Go back to the config's settings for a pool" },
+    { .name = "simulate", .handle = cli_simulate,
+      .options = TAKES(TRACE) | TAKES(COLD_START) | TAKES(HIT_RATE) | TAKES(WARMUP) | TAKES(MIN) |
+                 TAKES(MAX) | TAKES(TEMPLATE) | TAKES(SVG) | TAKES(JSON),
+      .summary = "Run the sizing of pools over a trace, beside the best fixed size",
+      .details = "It needs --trace and --cold-start, and no daemon. Each line of a trace starts with seconds\n"
+                 "or a time. The output of `warmbox events --json` is a trace too." },
+    { .name = "page", .handle = cli_page,
+      .summary = "Print a link to the status page, with your token in it" },
+    { .name = "top", .handle = cli_top, .options = TAKES(INTERVAL) | TAKES(ONCE),
+      .summary = "Watch pools, sessions, latency and spend" },
+    { .name = "cost", .handle = cli_cost,
+      .options = TAKES(BY) | TAKES(SINCE) | TAKES(UNTIL) | TAKES(TENANT) | TAKES(CSV) | TAKES(JSON),
+      .summary = "Show what was spent",
+      .details = "The ledger is kept by the hour, in UTC, so times are widened to whole hours." },
+    { .name = "budgets", .handle = cli_budgets, .options = TAKES(TENANT) | TAKES(JSON),
+      .summary = "Show the budgets, and what is left of each" },
+    { .name = "budgets set", .handle = cli_budgets_set,
+      .options = TAKES(BUDGET) | TAKES(PER) | TAKES(POOLS_BUDGET) | TAKES(TENANT) | TAKES(JSON),
+      .summary = "Change the deployment's budget or a tenant's, in place of the config's",
+      .details = "What no option gives stays as it is." },
+    { .name = "budgets reset", .handle = cli_budgets_reset, .options = TAKES(TENANT),
+      .summary = "Undo `budgets set`" },
     { .name = "tenants", LIST_TENANTS,
       .summary = "List tenants, with their use and quotas" },
     { .name = "tenants list", LIST_TENANTS,
@@ -130,8 +160,16 @@ static const struct command *command_named(const char *name) {
     return NULL;
 }
 
+static bool has_subcommands(const char *name) {
+    AUTO_FREE char *prefix = xasprintf("%s ", name);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_starts(commands[i].name, prefix))
+            return true;
+    return false;
+}
+
 const struct command *command_find(char *const *words, struct wb_error *err) {
-    bool has_two = text_equal(words[0], "tenants") && words[1] && *words[1] != '-';
+    bool has_two = has_subcommands(words[0]) && words[1] && *words[1] != '-';
     AUTO_FREE char *name = has_two ? xasprintf("%s %s", words[0], words[1]) : xstrdup(words[0]);
     const struct command *command = strchr(words[0], ' ') ? NULL : command_named(name);
     if (command)
@@ -172,9 +210,10 @@ void command_print_help(const struct command *command) {
            command->usage ? command->usage : "", command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
-    if (command->handle == cli_tenants) {
+    if (has_subcommands(command->name)) {
+        AUTO_FREE char *prefix = xasprintf("%s ", command->name);
         puts("\nCommands:");
-        print_commands("tenants ");
+        print_commands(prefix);
     }
     puts("\nOptions:");
     options_print_help(command->options | TAKES(HELP));

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/secret_option.h"
+#include "core/sizing.h"
 
 enum option_kind {
     KIND_FLAG,
@@ -24,6 +25,9 @@ enum option_kind {
     KIND_IDLE,
     KIND_KEEP,
     KIND_QUOTA,
+    KIND_MONEY,
+    KIND_SIZE_OF_POOL,
+    KIND_SHARE,
     KIND_CAP
 };
 
@@ -51,6 +55,7 @@ static const struct option_info {
     [OPTION_CAPS + WB_CAP_LIFETIME] = { "lifetime", 0, KIND_CAP, "DURATION", "Lower the cap on the session's age" },
     [OPTION_CAPS + WB_CAP_COMMAND]  = { "command",  0, KIND_CAP, "DURATION", "Lower the cap on a command's timeout" },
     [OPTION_CAPS + WB_CAP_OUTPUT]   = { "output",   0, KIND_CAP, "SIZE",     "Lower the cap on output that is kept" },
+    [OPTION_CAPS + WB_CAP_COST]     = { "cost",     0, KIND_CAP, "USD",      "Lower the cap on what it may cost" },
     [OPTION_SUSPEND_AFTER]   = { "suspend-after",   0, KIND_IDLE, "DURATION", "Freeze it after this long idle, or `never`" },
     [OPTION_HIBERNATE_AFTER] = { "hibernate-after", 0, KIND_IDLE, "DURATION", "Hibernate it after this long idle, or `never`" },
     [OPTION_CHECKPOINT] = { "checkpoint", 0,   KIND_TEXT,     "WHEN",       "When files are saved: call, idle or never" },
@@ -77,6 +82,25 @@ static const struct option_info {
     [OPTION_MAX_SESSIONS]  = { "max-sessions",  0, KIND_QUOTA, "COUNT",     "Sessions that hold a sandbox, or `unlimited`" },
     [OPTION_MAX_STORAGE]   = { "max-storage",   0, KIND_QUOTA, "SIZE",      "Room for checkpoints, or `unlimited`" },
     [OPTION_MAX_RATE]      = { "max-rate",      0, KIND_QUOTA, "COUNT",     "Requests a second, or `unlimited`" },
+    [OPTION_BUDGET]     = { "budget",     0,   KIND_MONEY,    "USD",        "What may be spent in each period, or `unlimited`" },
+    [OPTION_PER]        = { "per",        0,   KIND_TEXT,     "PERIOD",     "The budget's period: hour, day or month" },
+    [OPTION_POOLS_BUDGET] = { "pools",    0,   KIND_MONEY,    "USD",        "What warm pools may spend of it, or `unlimited`" },
+    [OPTION_BY]         = { "by",         0,   KIND_TEXT,     "WHAT",       "tenant (the default), template, provider or label:KEY" },
+    [OPTION_SINCE]      = { "since",      0,   KIND_TEXT,     "TIME",       "From this time, date, or duration ago" },
+    [OPTION_UNTIL]      = { "until",      0,   KIND_TEXT,     "TIME",       "Up to this one" },
+    [OPTION_CSV]        = { "csv",        0,   KIND_FLAG,     NULL,         "Print CSV" },
+    [OPTION_ONCE]       = { "once",       0,   KIND_FLAG,     NULL,         "Print one screen and exit" },
+    [OPTION_INTERVAL]   = { "interval",   0,   KIND_DURATION, "DURATION",   "Between screens; 2s by default" },
+    [OPTION_MIN]        = { "min",        0,   KIND_SIZE_OF_POOL, "COUNT",  "The fewest sandboxes kept ready" },
+    [OPTION_MAX]        = { "max",        0,   KIND_SIZE_OF_POOL, "COUNT",  "The most" },
+    [OPTION_DISABLE]    = { "disable",    0,   KIND_FLAG,     NULL,         "Empty it, and send no claim there" },
+    [OPTION_ENABLE]     = { "enable",     0,   KIND_FLAG,     NULL,         "Undo that" },
+    [OPTION_FOR]        = { "for",        0,   KIND_DURATION, "DURATION",   "Go back to the config after this long" },
+    [OPTION_TRACE]      = { "trace",      0,   KIND_PATH,     "FILE",       "When claims arrive; - is standard input" },
+    [OPTION_COLD_START] = { "cold-start", 0,   KIND_DURATION, "DURATION",   "How long a sandbox takes to start" },
+    [OPTION_HIT_RATE]   = { "hit-rate",   0,   KIND_SHARE,    "SHARE",      "The goal; 0.99 by default" },
+    [OPTION_WARMUP]     = { "warmup",     0,   KIND_SHARE,    "SHARE",      "The start of the trace that is not scored; 0.1" },
+    [OPTION_SVG]        = { "svg",        0,   KIND_PATH,     "FILE",       "Also draw a plot there" },
     [OPTION_ROLE]       = { "role",       0,   KIND_TEXT,     "ROLE",       "member (the default), or viewer, which only reads" },
     [OPTION_NAME]       = { "name",       0,   KIND_TEXT,     "TEXT",       "What the token is for" },
     [OPTION_GLOBAL]     = { "global",     0,   KIND_FLAG,     NULL,         "The viewers of everything, in place of a tenant" },
@@ -92,6 +116,8 @@ static const enum option_id opposites[][2] = {
     { OPTION_CREDENTIAL, OPTION_NO_CREDENTIALS },
     { OPTION_TEMPLATES, OPTION_ALL_TEMPLATES },
     { OPTION_GLOBAL, OPTION_ALL },
+    { OPTION_CSV, OPTION_JSON },
+    { OPTION_DISABLE, OPTION_ENABLE },
 };
 
 /* One command's options, in getopt's terms. */
@@ -101,7 +127,7 @@ struct syntax {
     char letters[2 * OPTION_COUNT + 3];
 };
 
-void options_print_help(uint64_t options) {
+void options_print_help(option_set options) {
     for (int id = 0; id < OPTION_COUNT; id++) {
         const struct option_info *info = &infos[id];
         if (!(options & OPTION_BIT(id)))
@@ -145,7 +171,9 @@ static int read_quantity(json_t **value, enum wb_unit unit, uint64_t min, uint64
     if (unit_parse(unit, text, min, max, &amount, err) < 0)
         return -1;
     bool in_thousandths = unit == WB_UNIT_MS || unit == WB_UNIT_CORES;
-    *value = in_thousandths ? json_real((double)amount / 1000) : json_integer((json_int_t)amount);
+    *value = unit == WB_UNIT_USD ? json_real((double)amount / USD)
+             : in_thousandths    ? json_real((double)amount / 1000)
+                                 : json_integer((json_int_t)amount);
     return 0;
 }
 
@@ -153,8 +181,19 @@ static int read_quantity(json_t **value, enum wb_unit unit, uint64_t min, uint64
 static int read_quota(json_t **value, enum wb_unit unit, const char *text, struct wb_error *err) {
     if (strcasecmp(text, "unlimited") == 0)
         *value = json_null();
-    else if (read_quantity(value, unit, 0, INT64_MAX, text, err) < 0)
+    else if (read_quantity(value, unit, 0, unit == WB_UNIT_USD ? MAX_USD : INT64_MAX, text, err) <
+             0)
         return wb_fail(err, WB_INVALID, "%s; for no quota, write unlimited", err->message);
+    return 0;
+}
+
+static int read_share(json_t **value, const char *text, struct wb_error *err) {
+    char *end;
+    double share = strtod(text, &end);
+    share /= *end == '%' ? 100 : 1;
+    if (end == text || end[*end == '%'] || !(share >= 0 && share <= 1))
+        return wb_fail(err, WB_INVALID, "\"%.60s\" is not a share, such as 0.99 or 99%%", text);
+    *value = json_real(share);
     return 0;
 }
 
@@ -201,6 +240,12 @@ static int read_value(json_t **value, enum option_id id, const char *text, struc
     if (kind == KIND_QUOTA)
         return read_quota(value, id == OPTION_MAX_STORAGE ? WB_UNIT_BYTES : WB_UNIT_COUNT, text,
                           err);
+    if (kind == KIND_MONEY)
+        return read_quota(value, WB_UNIT_USD, text, err);
+    if (kind == KIND_SIZE_OF_POOL)
+        return read_quantity(value, WB_UNIT_COUNT, 0, SIZING_MAX, text, err);
+    if (kind == KIND_SHARE)
+        return read_share(value, text, err);
     if (kind == KIND_CAP) {
         const struct wb_cap_info *cap = &wb_caps[id - OPTION_CAPS];
         return read_quantity(value, cap->unit, cap->min, cap->max, text, err);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,6 +69,18 @@ void print_value(struct buffer *out, const json_t *value) {
         print_members(out, (json_t *)value);
     else
         buffer_puts(out, "-");
+}
+
+json_t *print_dollars(double usd) {
+    int decimals = usd > 0 && usd < 1 ? (int)fmin(2 - floor(log10(usd)), 9) : 2;
+    return json_sprintf("$%.*f", decimals, usd);
+}
+
+void print_csv_text(struct buffer *out, const char *text) {
+    buffer_puts(out, *text && strchr("=+-@\t\r\n", *text) ? "\"'" : "\"");
+    for (const char *at = text; *at; at++)
+        buffer_append(out, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+    buffer_puts(out, "\"");
 }
 
 void print_complaint(const char *format, ...) {

@@ -13,6 +13,11 @@ void print_escape(struct buffer *out, const char *text);
 /* Appends a value, escaped: text bare, null as "-", and an object as KEY=VALUE pairs. */
 void print_value(struct buffer *out, const json_t *value);
 
+/* Dollars for a table: with cents, and as many further digits as a small amount needs. */
+json_t *print_dollars(double usd);
+/* Appends a field of CSV that no spreadsheet takes for a formula. */
+void print_csv_text(struct buffer *out, const char *text);
+
 /* One line on standard error, after "warmbox: ". */
 __attribute__((format(printf, 1, 2))) void print_complaint(const char *format, ...);
 /* Each prints one line on standard output. */

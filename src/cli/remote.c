@@ -64,21 +64,26 @@ static char *find_value(const char *name, const char *folder, const char *file,
     return NULL;
 }
 
-struct http_client *remote_find(struct wb_error *err) {
+int remote_locate(char **url, char **token, struct wb_error *err) {
     AUTO_FREE char *folder = find_state_dir();
     bool has_url = variable("WARMBOX_URL"), has_token = variable("WARMBOX_TOKEN");
-    if (!has_url && !has_token && is_missing(folder, "url")) {
-        wb_fail(err, WB_UNAVAILABLE,
-                "no daemon is running in the default state folder; " START_ONE);
+    if (!has_url && !has_token && is_missing(folder, "url"))
+        return wb_fail(err, WB_UNAVAILABLE,
+                       "no daemon is running in the default state folder; " START_ONE);
+    *token = find_value("WARMBOX_TOKEN", folder, "token", err);
+    if (!*token)
+        return -1;
+    *url = find_value("WARMBOX_URL", folder, "url", err);
+    if (!*url && !has_url && has_token)
+        *url = xstrdup(DEFAULT_URL);
+    return *url ? 0 : -1;
+}
+
+struct http_client *remote_find(struct wb_error *err) {
+    AUTO_FREE char *url = NULL, *token = NULL;
+    if (remote_locate(&url, &token, err) < 0)
         return NULL;
-    }
-    AUTO_FREE char *token = find_value("WARMBOX_TOKEN", folder, "token", err);
-    if (!token)
-        return NULL;
-    AUTO_FREE char *url = find_value("WARMBOX_URL", folder, "url", err);
-    if (!url && (has_url || !has_token))
-        return NULL;
-    return http_client_new(url ? url : DEFAULT_URL, token, has_url && has_token, err);
+    return http_client_new(url, token, variable("WARMBOX_URL") && variable("WARMBOX_TOKEN"), err);
 }
 
 static enum wb_code code_of(long status) {
@@ -202,4 +207,8 @@ void remote_add_query(struct buffer *path, const char *name, const char *value) 
 const char *remote_text(const json_t *reply, const char *field) {
     const char *text = json_string_value(json_object_get(reply, field));
     return text ? text : "";
+}
+
+double remote_number(const json_t *reply, const char *field) {
+    return json_number_value(json_object_get(reply, field));
 }

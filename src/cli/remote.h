@@ -9,7 +9,10 @@
 #define REMOTE_PROMPT_MS 30000L
 #define REMOTE_PATIENT 0L
 
-/* From WARMBOX_URL and WARMBOX_TOKEN, or the default state folder. Connects at the first call. */
+/* From WARMBOX_URL and WARMBOX_TOKEN, or the default state folder. Both start NULL, and are the
+ * caller's to free either way. */
+int remote_locate(char **url, char **token, struct wb_error *err);
+/* A client of that daemon. It connects at the first call. */
 struct http_client *remote_find(struct wb_error *err);
 
 /* A status other than 2xx fails, with the daemon's message. Frees `call->reply` if it fails. */
@@ -34,5 +37,7 @@ char *remote_path(const char *collection, const char *id, const char *rest);
 char *remote_session_path(const char *id, const char *rest);
 /* Appends a query parameter, unless `value` is NULL. */
 void remote_add_query(struct buffer *path, const char *name, const char *value);
+/* 0 if there is none. */
+double remote_number(const json_t *reply, const char *field);
 /* A text field of a reply; "" if there is none. */
 const char *remote_text(const json_t *reply, const char *field);

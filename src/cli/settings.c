@@ -46,7 +46,7 @@ static json_t *summarize(const struct template_config *template) {
     enum { DIGEST_SHOWN = 19 };
     json_t *limits = json_object();
     for (int cap = 0; cap < WB_CAP_COUNT; cap++) {
-        struct unit_text amount = unit_format(wb_caps[cap].unit, template->limits.of[cap]);
+        struct unit_text amount = unit_format_cap(&wb_caps[cap], template->limits.of[cap]);
         json_object_set_new(limits, wb_caps[cap].name, json_string(amount.text));
     }
     return json_pack("{ss so sI ss# so so so}", "template", template->name, "providers",

@@ -35,7 +35,7 @@ static void print_tenants(json_t *tenants) {
         spell_size(row, "max_storage_bytes", "max_storage");
     }
     print_table(tenants, PRINT_FIELDS("id", "source", "sessions", "max_sessions", "storage",
-                                      "max_storage", "max_rate", "templates"));
+                                      "max_storage", "max_rate", "budget", "templates"));
 }
 
 static int print_tenant(const struct invocation *call, json_t *tenant) {
@@ -74,6 +74,8 @@ static json_t *tenant_request(const struct invocation *call, const json_t *prese
     invocation_copy(call, OPTION_MAX_SESSIONS, request, "max_sessions");
     invocation_copy(call, OPTION_MAX_STORAGE, request, "max_storage");
     invocation_copy(call, OPTION_MAX_RATE, request, "max_rate");
+    json_object_set_new(request, "budget",
+                        cli_budget_request(call, json_object_get(present, "budget")));
     if (call->options[OPTION_ALL_TEMPLATES])
         json_object_del(request, "templates");
     return request;

@@ -11,6 +11,7 @@
 
 #include "allow/address.h"
 #include "allow/allowlist.h"
+#include "base/budget.h"
 #include "base/buffer.h"
 #include "base/strings.h"
 #include "config/image_name.h"
@@ -31,7 +32,9 @@ struct provider_config {
     char *type;
     enum provider_storage storage; /* auto: disk for root, memory for an ordinary user */
     uint64_t max_sandboxes;
-    char *cgroup_root;       /* NULL: beneath the daemon's own */
+    uint64_t vcpu_hour, gib_hour; /* prices, in billionths of a dollar */
+    bool is_priced;               /* neither is a reference figure */
+    char *cgroup_root;            /* NULL: beneath the daemon's own */
     unsigned unenforced;     /* WB_CAP_BITs: caps that templates may set although it lacks them */
     char *host;              /* docker: "unix://" and an absolute path */
     char *runtime;           /* docker: NULL for the engine's default */
@@ -52,7 +55,8 @@ struct template_config {
     uint64_t start_timeout_ms;
     struct strings env; /* "NAME=value", sorted */
     uint64_t pool_min, pool_max;
-    uint64_t pool_max_starting; /* refills in flight at once */
+    double pool_hit_rate;
+    uint64_t pool_max_starting; /* refills in flight at once; 0: it follows the pool's size */
     struct wb_limits limits;
     struct wb_policy policy;
     unsigned written_caps;      /* WB_CAP_BITs of the limits that the file spells out */
@@ -100,6 +104,7 @@ struct tenant_config {
     struct strings templates;
     uint64_t max_sessions, max_storage_bytes;
     uint64_t max_rate; /* requests a second */
+    struct budget budget;
 };
 
 struct tls_config {
@@ -125,9 +130,11 @@ struct config {
     struct redis_config redis;
     struct egress_config egress;
     uint64_t audit_max_events;
-    uint64_t store_max_bytes; /* 0: it follows Redis's memory limit */
-    uint64_t queue_size;      /* claims that may wait for capacity */
-    uint64_t queue_wait_ms;   /* how long, for a claim that does not say */
+    uint64_t store_max_bytes;       /* 0: it follows Redis's memory limit */
+    uint64_t queue_size;            /* claims that may wait for capacity */
+    uint64_t queue_wait_ms;         /* how long, for a claim that does not say */
+    uint64_t min_free_memory_bytes; /* NEVER: it follows the size of the memory */
+    struct budget budget;
     uint64_t reap_interval_ms;
     uint64_t keep_ended_ms;
     struct provider_config *providers;

@@ -27,7 +27,7 @@ static void describe_values(struct buffer *out, const struct setting *row) {
 static void describe_row(struct buffer *out, const char *prefix, const struct setting *row) {
     buffer_printf(out, "| `%s%s` | ", prefix, row->key);
     if (row->cap)
-        buffer_printf(out, "`%s` ", unit_format(row->cap->unit, row->cap->initial).text);
+        buffer_printf(out, "`%s` ", unit_format_cap(row->cap, row->cap->initial).text);
     else if (row->initial)
         buffer_printf(out, "`%s` ", row->initial);
     buffer_puts(out, "| ");

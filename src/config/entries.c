@@ -63,7 +63,8 @@ static void compute_digest(struct template_config *template) {
     json_t *shape = json_pack("[s?s?I]", template->start, template->ready,
                               (json_int_t) template->start_timeout_ms);
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
-        json_array_append_new(shape, json_integer((json_int_t) template->limits.of[cap]));
+        if (template->limits.of[cap])
+            json_array_append_new(shape, json_integer((json_int_t) template->limits.of[cap]));
     for (size_t i = 0; i < template->env.count; i++)
         json_array_append_new(shape, json_string(template->env.items[i]));
     AUTO_FREE char *json = json_dumps(shape, JSON_COMPACT);

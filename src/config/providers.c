@@ -79,6 +79,8 @@ int providers_add(struct reader *reader, struct config *config, const char *name
         return node_fail(node, reader->err, "needs \"type: native\", docker or local");
     if (!type)
         provider->type = xstrdup(name);
+    const struct node *price = node_get(node, "price");
+    provider->is_priced = node_get(price, "vcpu_hour") && node_get(price, "gib_hour");
     if (provider->link == LINK_AUTO)
         provider->link = provider->runtime ? LINK_EXEC : LINK_SOCKET;
     warn_of_other_types(reader, node, provider->type);

@@ -30,7 +30,8 @@ static const struct setting *find_row(const struct setting *rows, const char *ke
 }
 
 bool setting_is_section(const struct setting *row) {
-    return row->read == read_section || row->read == read_template_egress;
+    return row->read == read_section || row->read == read_template_egress ||
+           row->read == read_budget;
 }
 
 /* The section among `rows` that has the key: a sign of wrong indentation. */
@@ -105,18 +106,8 @@ int locate_error(struct reader *reader, const struct node *node) {
     return node_fail(node, reader->err, "%s", reader->err->message);
 }
 
-int read_unsupported(struct reader *reader, UNUSED const struct setting *setting,
-                     const struct node *node, UNUSED void *field) {
-    if (node->text ? !*node->text || node_is_word(node, "none") : node->count == 0)
-        return 0;
-    return node_fail(node, reader->err, "not supported by this version; remove it");
-}
-
-int read_ineffective(struct reader *reader, const struct setting *setting, const struct node *node,
-                     void *field) {
-    if (settings_read(reader, setting->rows, node, field) < 0)
-        return -1;
-    if (node->count > 0)
-        reader_warn(reader, node, "has no effect in this version");
-    return 0;
+int read_budget(struct reader *reader, const struct setting *setting, const struct node *node,
+                void *field) {
+    *(struct budget *)field = NO_BUDGET;
+    return node_is_none(node) ? 0 : settings_read(reader, setting->rows, node, field);
 }

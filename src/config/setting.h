@@ -65,22 +65,20 @@ int locate_error(struct reader *reader, const struct node *node);
 setting_reader read_section;
 /* Whether its rows are fixed keys, and not those of each entry in a map of names. */
 bool setting_is_section(const struct setting *row);
-/* For features that this version lacks. A cap, a gate or content would be skipped in silence, so it
- * is refused unless it asks for nothing. The rest is checked, and draws a warning. */
-setting_reader read_unsupported, read_ineffective;
+setting_reader read_budget;
 
 /* values.c. These store a uint64_t, */
-setting_reader read_quantity, read_cap, read_duration_or_never, read_retain;
+setting_reader read_quantity, read_cap, read_duration_or_never, read_retain, read_quantity_or_word;
 /* a string, */
 setting_reader read_script, read_name, read_path, read_address, read_address_or_off, read_redis_url;
 /* a list of strings, */
 setting_reader read_names, read_env, read_excludes;
 /* the type of the field that they are named after, */
-setting_reader read_storage, read_unenforced, read_when;
+setting_reader read_storage, read_unenforced, read_when, read_period;
 /* a bool: whether it is the first of two choices, */
 setting_reader read_switch;
-/* and nothing. */
-setting_reader check_fraction, check_amount;
+/* and a double. */
+setting_reader read_fraction;
 
 /* A lone value stands for a list of one, and NULL for an empty one. */
 const struct node *first_item(const struct node *node);
@@ -97,6 +95,7 @@ int expect_items(struct reader *reader, const struct node *node, size_t max);
 int expect_name(struct reader *reader, const struct node *node, const char *name);
 int expect_choice(struct reader *reader, const struct node *node, const char *const *choices);
 bool node_is_word(const struct node *node, const char *word);
+bool node_is_none(const struct node *node);
 
 /* entries.c: the maps of names. `field` is the whole config. */
 setting_reader read_templates;

@@ -21,9 +21,14 @@
     .read = read_duration_or_never, .unit = WB_UNIT_MS, .min = WB_MIN_IDLE_MS,                     \
     .max = WB_MAX_IDLE_MS, .can_be_never = true
 #define CAP(which) .read = read_cap, .cap = &wb_caps[which]
-#define UNSUPPORTED                                                                                \
-    .read = read_unsupported, .takes = "empty or `none`", .doc = "Not supported by this version."
-#define INEFFECTIVE .read = read_ineffective, .doc = "Has no effect in this version."
+#define DOLLARS .unit = WB_UNIT_USD, .max = MAX_USD
+#define BUDGET(field) .offset = offsetof(struct budget, field)
+#define AMOUNT .read = read_quantity_or_word, DOLLARS, .initial = "none"
+#define PERIOD                                                                                     \
+    {                                                                                              \
+        .key = "per", .read = read_period, BUDGET(per), .initial = "month",                        \
+        .choices = period_names, .doc = "The budget's period, in UTC."                             \
+    }
 
 /* clang-format off */
 static const struct setting redis[] = {
@@ -53,6 +58,14 @@ static const struct setting queue[] = {
     { 0 },
 };
 
+static const struct setting price[] = {
+    { .key = "vcpu_hour", .read = read_quantity, DOLLARS, PROVIDER(vcpu_hour), .initial = "0.0504",
+      .doc = "[The price](cost.md#prices) of a core. Both defaults are reference figures, not your cost." },
+    { .key = "gib_hour", .read = read_quantity, DOLLARS, PROVIDER(gib_hour), .initial = "0.0162",
+      .doc = "The price of a GiB of memory." },
+    { 0 },
+};
+
 const char *const provider_types[] = { "native", "docker", "local", NULL };
 
 const struct setting provider_settings[] = {
@@ -78,21 +91,19 @@ const struct setting provider_settings[] = {
     { .key = "unenforced", .read = read_unenforced, PROVIDER(unenforced),
       .takes = "a list of `cpu`, `memory`, `pids`, `disk`",
       .doc = "Caps that templates may set although this provider cannot enforce them." },
-    { .key = "price", INEFFECTIVE,
-      .rows = ROWS({ .key = "vcpu_hour", .read = check_amount },
-                   { .key = "gib_hour", .read = check_amount }) },
+    { .key = "price", .read = read_section, .rows = price },
     { 0 },
 };
 
 static const struct setting pool[] = {
     { .key = "min", COUNT(0, 10000), TEMPLATE(pool_min), .initial = "2",
-      .doc = "Sandboxes kept ready at each provider." },
+      .doc = "The fewest sandboxes kept ready at each provider." },
     { .key = "max", COUNT(0, 10000), TEMPLATE(pool_max), .initial = "16",
-      .doc = "Checked, but not used yet: the size is `pool.min`." },
-    { .key = "hit_rate", .read = check_fraction, .initial = "0.99", .takes = "0 to 1",
-      .doc = "Checked, but not used yet." },
-    { .key = "max_starting", COUNT(1, 256), TEMPLATE(pool_max_starting), .initial = "4",
-      .doc = "Refills in flight at once." },
+      .doc = "The most. Between the two, the pool [sizes itself](pools.md)." },
+    { .key = "hit_rate", .read = read_fraction, TEMPLATE(pool_hit_rate), .initial = "0.99",
+      .takes = "0 to 1", .doc = "The share of claims that should find a sandbox ready." },
+    { .key = "max_starting", COUNT(1, 256), TEMPLATE(pool_max_starting),
+      .doc = "Refills in flight at once. The default is 4, or the size that demand calls for." },
     { 0 },
 };
 
@@ -105,7 +116,7 @@ static const struct setting limits[] = {
     { .key = "lifetime", CAP(WB_CAP_LIFETIME), .doc = "From a session's creation to its end." },
     { .key = "command", CAP(WB_CAP_COMMAND), .doc = "A command's default and longest timeout." },
     { .key = "output", CAP(WB_CAP_OUTPUT), .doc = "Bytes kept of each stream of a command." },
-    { .key = "cost", UNSUPPORTED },
+    { .key = "cost", CAP(WB_CAP_COST), .doc = "Dollars that a session [may cost](cost.md#a-cap-for-a-session)." },
     { 0 },
 };
 
@@ -223,6 +234,21 @@ const struct setting registry_settings[] = {
     { 0 },
 };
 
+static const struct setting budget[] = {
+    { .key = "usd", AMOUNT, BUDGET(usd),
+      .doc = "What the deployment [may spend](cost.md#budgets) in each period, its pools included." },
+    PERIOD,
+    { .key = "pools_usd", AMOUNT, BUDGET(pools_usd),
+      .doc = "What warm pools may spend in each period." },
+    { 0 },
+};
+
+static const struct setting tenant_budget[] = {
+    { .key = "usd", AMOUNT, BUDGET(usd), .doc = "What its sessions may spend in each period." },
+    PERIOD,
+    { 0 },
+};
+
 const struct setting tenant_settings[] = {
     { .key = "token_file", PATH, TENANT(token_file),
       .doc = "Holds a member's token for this [tenant](tenants.md)." },
@@ -234,7 +260,7 @@ const struct setting tenant_settings[] = {
       .doc = "Room for its checkpoints. The default is no limit." },
     { .key = "max_rate", COUNT(1, 1000000), TENANT(max_rate),
       .doc = "Requests a second. The default is no limit." },
-    { .key = "budget", UNSUPPORTED },
+    { .key = "budget", .read = read_budget, TENANT(budget), .rows = tenant_budget },
     { 0 },
 };
 
@@ -270,6 +296,9 @@ const struct setting config_settings[] = {
     { .key = "redis", .read = read_section, .rows = redis },
     { .key = "store", .read = read_section, .rows = store },
     { .key = "queue", .read = read_section, .rows = queue },
+    { .key = "min_free_memory", .read = read_quantity_or_word, .unit = WB_UNIT_BYTES,
+      .max = 4096 * GIB, CONFIG(min_free_memory_bytes), .initial = "auto",
+      .doc = "Below it is [memory pressure](pools.md#memory-pressure). `auto` is a tenth, and at most 256MiB." },
     { .key = "reap_interval", DURATION(50, HOUR_MS), CONFIG(reap_interval_ms), .initial = "5s",
       .doc = "How often the reaper looks for orphans." },
     { .key = "keep_ended", DURATION(100, 365 * DAY_MS), CONFIG(keep_ended_ms), .initial = "1d",
@@ -280,7 +309,7 @@ const struct setting config_settings[] = {
     { .key = "credentials", .read = read_credentials, .rows = credential_settings },
     { .key = "registries", .read = read_registries, .rows = registry_settings },
     { .key = "tenants", .read = read_tenants, .rows = tenant_settings },
-    { .key = "budget", UNSUPPORTED },
+    { .key = "budget", .read = read_budget, CONFIG(budget), .initial = "none", .rows = budget },
     { 0 },
 };
 /* clang-format on */

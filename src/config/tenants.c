@@ -16,7 +16,8 @@ static int read_tenant(struct reader *reader, const struct node *entry,
                                       .has_templates = node_get(entry, "templates") != NULL,
                                       .max_sessions = NEVER,
                                       .max_storage_bytes = NEVER,
-                                      .max_rate = NEVER };
+                                      .max_rate = NEVER,
+                                      .budget = NO_BUDGET };
     if (node_get(entry, "token"))
         return node_fail(node_get(entry, "token"), reader->err,
                          "a token is never written here; use token_file");

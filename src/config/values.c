@@ -23,6 +23,10 @@ bool node_is_word(const struct node *node, const char *word) {
     return node && node->text && strcasecmp(node->text, word) == 0;
 }
 
+bool node_is_none(const struct node *node) {
+    return node->text ? !*node->text || node_is_word(node, "none") : node->count == 0;
+}
+
 int expect_text(struct reader *reader, const struct node *node) {
     if (!node->text)
         return node_fail(node, reader->err, "expected a single value, not %s",
@@ -101,6 +105,13 @@ int read_duration_or_never(struct reader *reader, const struct setting *setting,
                    reader->err->message);
 }
 
+/* The word is its default, and stands for NEVER. */
+int read_quantity_or_word(struct reader *reader, const struct setting *setting,
+                          const struct node *node, void *field) {
+    *(uint64_t *)field = NEVER;
+    return node_is_word(node, setting->initial) ? 0 : read_quantity(reader, setting, node, field);
+}
+
 int read_retain(struct reader *reader, const struct setting *setting, const struct node *node,
                 void *field) {
     if (node_is_word(node, "never"))
@@ -114,6 +125,8 @@ int read_cap(struct reader *reader, const struct setting *setting, const struct 
              void *field) {
     struct template_config *template = field;
     const struct wb_cap_info *cap = setting->cap;
+    if (cap->initial == 0 && node_is_none(node))
+        return 0;
     template->written_caps |= WB_CAP_BIT(cap - wb_caps);
     return parse_quantity(reader, node, cap->unit, cap->min, cap->max,
                           &template->limits.of[cap - wb_caps]);
@@ -306,23 +319,23 @@ int read_when(struct reader *reader, const struct setting *setting, const struct
     return 0;
 }
 
-static int check_number(struct reader *reader, const struct node *node, double max) {
+int read_period(struct reader *reader, const struct setting *setting, const struct node *node,
+                void *field) {
+    int choice = expect_choice(reader, node, setting->choices);
+    if (choice < 0)
+        return -1;
+    *(enum period *)field = (enum period)choice;
+    return 0;
+}
+
+int read_fraction(struct reader *reader, UNUSED const struct setting *setting,
+                  const struct node *node, void *field) {
     if (expect_text(reader, node) < 0)
         return -1;
     char *end;
     double number = strtod(node->text, &end);
-    if (end != node->text && !*end && number >= 0 && number <= max)
-        return 0;
-    return node_fail(node, reader->err, "\"%.60s\" is not a number from 0 to %.0f", node->text,
-                     max);
-}
-
-int check_fraction(struct reader *reader, UNUSED const struct setting *setting,
-                   const struct node *node, UNUSED void *field) {
-    return check_number(reader, node, 1);
-}
-
-int check_amount(struct reader *reader, UNUSED const struct setting *setting,
-                 const struct node *node, UNUSED void *field) {
-    return check_number(reader, node, 1000000);
+    if (end == node->text || *end || !(number >= 0 && number <= 1))
+        return node_fail(node, reader->err, "\"%.60s\" is not a number from 0 to 1", node->text);
+    *(double *)field = number;
+    return 0;
 }

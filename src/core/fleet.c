@@ -21,6 +21,25 @@ bool fleet_remove_pool(struct fleet *fleet, struct fleet_pool *pool) {
     return true;
 }
 
+bool fleet_retarget(struct fleet_pool *pool) {
+    size_t before = pool->target;
+    pool->target = sizing_target(pool->sizing, pool->ready_count + pool->spare_count);
+    return pool->target != before;
+}
+
+size_t fleet_wanted(const struct fleet_pool *pool) {
+    bool probes = pool->degraded && pool->probes;
+    return pool->disabled || pool->site->sparing ? 0 : MAX(pool->target, (size_t)probes);
+}
+
+size_t fleet_target(const struct fleet *fleet, const struct fleet_pool *pool) {
+    return fleet->unfunded ? 0 : fleet_wanted(pool);
+}
+
+bool fleet_has_room(const struct fleet_site *site) {
+    return site->used < site->capacity && !site->starved;
+}
+
 struct shelf {
     struct fleet_member **list;
     size_t *count;
@@ -194,7 +213,7 @@ bool fleet_is_sound(const struct fleet_pool *pool) {
 }
 
 bool fleet_can_start(const struct fleet_pool *pool) {
-    return pool->spare || (pool->image == IMAGE_AT_HAND && pool->site->used < pool->site->capacity);
+    return pool->spare || (pool->image == IMAGE_AT_HAND && fleet_has_room(pool->site));
 }
 
 void fleet_terminating(struct fleet *fleet, struct fleet_member *member) {

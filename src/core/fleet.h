@@ -1,4 +1,4 @@
-/* fleet.h: pools, capacity and the queue of claims. No clock, no I/O and no allocation.
+/* fleet.h: pools, capacity and the queue of claims. No clock and no I/O.
  *
  * The caller embeds these structs in its own, reports what happens, and then calls fleet_next and
  * carries out its orders until there are none. Each order is worked out from the present state, so
@@ -11,6 +11,8 @@
 
 #include <warmbox/error.h>
 
+#include "core/sizing.h"
+
 #define FLEET_MAX_CHOICES 8
 
 /* A provider's room. Every sandbox takes some, from before it is created until it is gone. */
@@ -18,6 +20,8 @@ struct fleet_site {
     size_t capacity; /* set by the caller */
     size_t used, terminating;
     bool down;       /* its breaker is open: it is not refilled, and is a claim's last resort */
+    bool sparing;    /* set by the caller: memory is tight, so no member is kept but for a claim */
+    bool starved;    /* likewise: nor is one started for a claim */
     size_t promised; /* scratch: terminations that claims earlier in the queue wait for */
 };
 
@@ -38,7 +42,10 @@ enum image_state { IMAGE_AT_HAND, IMAGE_COMING, IMAGE_FAILED };
 struct fleet_pool {
     /* Set by the caller. To retire a pool, withdraw its claims and set its target to 0. */
     struct fleet_site *site;
-    size_t target, max_starting;
+    size_t target;
+    struct sizing *sizing; /* or NULL. It is told of each claim, and sets the target */
+    size_t max_starting;   /* 0 lets it follow the demand */
+    bool disabled;         /* it keeps no member, and no claim may choose it */
     bool probes; /* claims may go elsewhere, so while degraded it starts a member by itself */
     enum image_state image;
     uint64_t expected_by; /* until then, claims that prefer it wait for its image */
@@ -60,6 +67,7 @@ struct fleet_claim {
     uint64_t image_by;   /* it waits this long, at least, for an image */
 
     bool queued, waited;
+    bool counted;                /* by a pool's sizing */
     struct fleet_member *member; /* the one that is starting for it */
     unsigned failed_choices;     /* a bit for each */
     struct fleet_claim *prev, *next;
@@ -67,6 +75,7 @@ struct fleet_claim {
 
 struct fleet {
     size_t queue_limit; /* set by the caller */
+    bool unfunded;      /* likewise: no member is kept or started, but for a claim */
     struct fleet_pool *pools;
     struct fleet_claim *queue;
     size_t queue_length;
@@ -94,6 +103,12 @@ struct order fleet_next(struct fleet *fleet, uint64_t now);
 void fleet_add_pool(struct fleet *fleet, struct fleet_pool *pool);
 /* Returns false, and does nothing, while the pool has members. */
 bool fleet_remove_pool(struct fleet *fleet, struct fleet_pool *pool);
+
+/* Follows a change in its sizing. Returns whether the target has changed. */
+bool fleet_retarget(struct fleet_pool *pool);
+/* The members that it would keep if money were no object, and those that it does keep. */
+size_t fleet_wanted(const struct fleet_pool *pool);
+size_t fleet_target(const struct fleet *fleet, const struct fleet_pool *pool);
 
 /* A new pool has no image yet; an attempt to get it has failed. */
 void fleet_building(struct fleet_pool *pool, uint64_t now);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "core/funds.h"
 #include "core/life_private.h"
 
 #define REQUEST_PATIENCE_MS (5 * SECOND_MS)
@@ -62,6 +63,9 @@ static void gain_sandbox(struct life *life, const struct session_record *record,
     life->settling = life->quiet = true;
     life->born_at = now;
     life->save_at = 0;
+    /* The agent has counted down since the claim, and the meter starts only now. */
+    life->funds.lease_is_stale =
+        meter_stop(&record->meter, record->limits.of[WB_CAP_COST]) != NEVER;
     stir(life, now);
     note_activity(life, record, now);
 }
@@ -95,6 +99,7 @@ unsigned life_step(struct life *life, struct session_record *record, enum sessio
         begin_restore(life, event == EVENT_SANDBOX_DIED);
     if (effects && record->state == STATE_RUNNING && event == EVENT_SANDBOX_READY)
         gain_sandbox(life, record, now);
+    funds_read(life, record, around);
     record->active_at = around->unix_ms - (now - life->active_at);
     return effects;
 }

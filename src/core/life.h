@@ -13,6 +13,8 @@ struct surroundings {
     uint64_t unix_ms;   /* for the lifetime, which is stored and shown */
     uint64_t steady_ms; /* for all else */
     bool store_up;
+    bool budgeted;          /* its tenant or the deployment has a budget */
+    bool crowded;           /* its memory is wanted: see life_can_yield */
     bool attached;          /* to the agent of its sandbox */
     enum write_state write; /* of the record as it is now */
 };
@@ -38,9 +40,12 @@ enum save_kind {
 };
 
 enum move_type {
-    MOVE_NONE,   /* until something happens, or `wait_ms` has passed */
-    MOVE_EVENT,  /* pass `event` to life_step */
-    MOVE_WARN,   /* set `warned_for` to `expires_at`, and write the record */
+    MOVE_NONE,      /* until something happens, or `wait_ms` has passed */
+    MOVE_EVENT,     /* pass `event` to life_step; `error` may say why */
+    MOVE_WARN,      /* set `warned_for` to `expires_at`, and write the record */
+    MOVE_WARN_COST, /* set `cost_warned_for` to its cap, and write the record */
+    MOVE_POST,      /* write the record */
+    MOVE_LEASE,     /* send a lease, since its money lasts for another time than the agent knows */
     MOVE_FREEZE, /* send a lease that follows `frozen`; later requests to the agent come after it */
     MOVE_THAW,   /* the same */
     MOVE_SAMPLE, /* ask the agent what the workload uses, for life_sampled */
@@ -57,6 +62,17 @@ struct move {
     enum save_kind save;
     uint64_t wait_ms;
     struct wb_error error;
+};
+
+/* See funds.h. Times are steady. */
+struct funds {
+    uint64_t metered_at, posted_at, retry_at;
+    uint64_t asked_in; /* the version of the write that asks for a slice, while it is in flight */
+    uint64_t ask_at;   /* the total at which to ask again */
+    uint64_t recalled_to;
+    unsigned dry_refusals; /* in a row, while others held what is left */
+    bool recalled, posted_running, lease_is_stale;
+    bool broke; /* it was refused, and must do without a sandbox */
 };
 
 struct life {
@@ -88,9 +104,11 @@ struct life {
     bool claiming, reviving; /* the second: after a crash, so it needs no call to go on */
     unsigned crashes, restore_failures;
     uint64_t born_at, rest_until, retry_at;
+
+    struct funds funds;
 };
 
-struct move life_next(struct life *life, const struct session_record *record,
+struct move life_next(struct life *life, struct session_record *record,
                       const struct surroundings *around);
 /* session_step, with the crash loop judged. After EFFECT_RELEASE, those who have asked for a save
  * that has not begun are not saved, and no sample is awaited. */
@@ -108,6 +126,8 @@ void life_enter(struct life *life, enum call_kind kind, uint64_t now);
 /* `generation` is the one that the call entered. */
 void life_leave(struct life *life, const struct session_record *record, enum call_kind kind,
                 uint64_t generation, uint64_t now);
+/* Whether it would hibernate if it were crowded. */
+bool life_can_yield(const struct life *life, const struct session_record *record, uint64_t now);
 /* Whether a call is to be saved before it returns. */
 bool life_saves_on_call(const struct session_record *record);
 /* False if what was done in that generation cannot be saved. Otherwise the next MOVE_SAVE tells. */

@@ -1,38 +1,32 @@
-/* What a session should do next. Each plan returns whether it has chosen a move. */
+/* What a session should do next. */
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "core/funds.h"
 #include "core/life_private.h"
 
 #define MAX_WARNING_MS (5 * MINUTE_MS)
 #define LAST_SAVE_MS 250
 #define MAX_REVIVALS 6
+#define YIELD_AFTER_MS (2 * SECOND_MS)
 
-struct turn {
-    struct life *life;
-    const struct session_record *record;
-    const struct surroundings *around;
-    struct move move;
-};
-
-static bool choose(struct turn *turn, enum move_type type) {
+bool turn_choose(struct turn *turn, enum move_type type) {
     turn->move.type = type;
     return true;
 }
 
-static bool step(struct turn *turn, enum session_event event) {
+bool turn_step(struct turn *turn, enum session_event event) {
     turn->move.event = event;
-    return choose(turn, MOVE_EVENT);
+    return turn_choose(turn, MOVE_EVENT);
 }
 
-/* If it is not, the caller comes back when it is. */
 static bool is_due_on(struct turn *turn, uint64_t now, uint64_t deadline) {
     if (now < deadline)
         turn->move.wait_ms = MIN(turn->move.wait_ms, clock_until(now, deadline));
     return now >= deadline;
 }
 
-static bool is_due(struct turn *turn, uint64_t steady_ms) {
+bool turn_is_due(struct turn *turn, uint64_t steady_ms) {
     return is_due_on(turn, turn->around->steady_ms, steady_ms);
 }
 
@@ -55,36 +49,36 @@ static bool begin_save(struct turn *turn, enum save_kind kind) {
         life->tried = MAX(life->tried, kind);
     }
     turn->move.save = kind;
-    return choose(turn, MOVE_SAVE);
+    return turn_choose(turn, MOVE_SAVE);
 }
 
 static bool plan_lifetime(struct turn *turn) {
     const struct session_record *record = turn->record;
     if (is_before_expiry(turn, 0))
-        return step(turn, EVENT_CLOCK);
+        return turn_step(turn, EVENT_CLOCK);
     uint64_t lead_ms = MIN(clock_until(record->created_at, record->expires_at) / 5, MAX_WARNING_MS);
     return record->generation > 0 && record->warned_for != record->expires_at &&
-           is_before_expiry(turn, lead_ms) && choose(turn, MOVE_WARN);
+           is_before_expiry(turn, lead_ms) && turn_choose(turn, MOVE_WARN);
 }
 
 /* The store took it, but the answer was lost or the daemon stopped. */
 static bool plan_rollback(struct turn *turn) {
     const struct session_record *record = turn->record;
     return record->head.is_rollback && record->head.serial > record->rolled_back_at &&
-           step(turn, EVENT_ROLLBACK);
+           turn_step(turn, EVENT_ROLLBACK);
 }
 
 static bool plan_loss(struct turn *turn) {
     enum session_state state = turn->record->state;
     return (state == STATE_HIBERNATED || state == STATE_RESTORING) && turn->life->head_lost &&
-           !turn->life->saving && step(turn, EVENT_CHECKPOINT_LOST);
+           !turn->life->saving && turn_step(turn, EVENT_CHECKPOINT_LOST);
 }
 
 /* Requests. */
 
 static bool answer(struct turn *turn) {
     turn->life->request = REQUEST_NONE;
-    return choose(turn, MOVE_ANSWER);
+    return turn_choose(turn, MOVE_ANSWER);
 }
 
 static bool refuse(struct turn *turn, enum wb_code code, const char *why) {
@@ -104,9 +98,9 @@ static bool plan_sleep_request(struct turn *turn) {
         return answer(turn);
     if (state == STATE_SUSPENDED && has_failed_to_secure(life))
         return refuse(turn, WB_UNAVAILABLE, "its files could not be saved");
-    if (state == STATE_RESTORING && is_due(turn, life->give_up_at))
+    if (state == STATE_RESTORING && turn_is_due(turn, life->give_up_at))
         return refuse(turn, WB_CONFLICT, "the session is still being restored");
-    return life->calls[CALL_WORKS] > 0 && is_due(turn, life->give_up_at) &&
+    return life->calls[CALL_WORKS] > 0 && turn_is_due(turn, life->give_up_at) &&
            refuse(turn, WB_CONFLICT, "a command or transfer is still in flight");
 }
 
@@ -143,9 +137,9 @@ static bool can_use_store(const struct turn *turn) {
            (turn->record->state == STATE_HIBERNATED || turn->around->write != WRITE_FAILED);
 }
 
-static bool turn_away(struct turn *turn) {
+bool turn_calls_away(struct turn *turn) {
     turn->life->waiting = 0;
-    return choose(turn, MOVE_TURN_AWAY);
+    return turn_choose(turn, MOVE_TURN_AWAY);
 }
 
 static bool plan_refusal(struct turn *turn) {
@@ -155,23 +149,25 @@ static bool plan_refusal(struct turn *turn) {
     wb_fail(&turn->move.error, WB_UNAVAILABLE, "%s",
             restored ? "the session's sandbox is out of reach just now"
                      : "the session cannot be restored while Redis is down");
-    return turn_away(turn);
+    return turn_calls_away(turn);
 }
 
 static bool plan_admission(struct turn *turn) {
     struct life *life = turn->life;
     if (life->waiting == 0 || turn->record->state != STATE_RUNNING || life->frozen ||
-        life->settling || life->request == REQUEST_ROLLBACK)
+        life->settling || life->request == REQUEST_ROLLBACK || funds_are_dry(turn->record))
         return false;
     life->waiting = 0;
-    return choose(turn, MOVE_ADMIT);
+    return turn_choose(turn, MOVE_ADMIT);
 }
 
 /* Without a sandbox. */
 
 static bool claim(struct turn *turn) {
+    if (!funds_allow_claim(turn->record, turn->around))
+        return false;
     turn->life->claiming = true;
-    return choose(turn, MOVE_CLAIM);
+    return turn_choose(turn, MOVE_CLAIM);
 }
 
 /* The head is certain only once every save has ended and the latest write has been answered. */
@@ -185,9 +181,9 @@ static bool plan_restore(struct turn *turn) {
         return false;
     if (life->reviving ? life->restore_failures >= MAX_REVIVALS
                        : life->restore_failures > 0 || !can_use_store(turn))
-        return step(turn, EVENT_START_FAILED);
+        return turn_step(turn, EVENT_START_FAILED);
     uint64_t due = MAX(life->rest_until, life->waiting > 0 ? 0 : life->retry_at);
-    return turn->around->store_up && is_head_certain(turn) && is_due(turn, due) && claim(turn);
+    return turn->around->store_up && is_head_certain(turn) && turn_is_due(turn, due) && claim(turn);
 }
 
 /* With one. */
@@ -201,30 +197,42 @@ static bool is_idle(struct turn *turn) {
     uint64_t deadline = clock_after(life->active_at, life_idle_limit(&turn->record->policy));
     if (has_calls(life))
         return false;
-    return life->quiet ? is_due(turn, deadline) : life->calm_at >= deadline;
+    return life->quiet ? turn_is_due(turn, deadline) : life->calm_at >= deadline;
+}
+
+bool life_can_yield(const struct life *life, const struct session_record *record, uint64_t now) {
+    bool is_resting =
+        record->state == STATE_SUSPENDED ||
+        (record->state == STATE_RUNNING && life->quiet && now - life->active_at >= YIELD_AFTER_MS);
+    return is_resting && life->waiting == 0 && !has_calls(life) &&
+           record->policy.when != WB_SAVE_NEVER && record->policy.hibernate_ms != NEVER;
 }
 
 static enum session_state goal_of(struct turn *turn) {
     const struct life *life = turn->life;
     const struct session_record *record = turn->record;
+    if (life->funds.broke || funds_are_capped(record))
+        return STATE_HIBERNATED;
     if (life->request == REQUEST_SUSPEND && life->calls[CALL_WORKS] == 0)
         return STATE_SUSPENDED;
     if (life->request == REQUEST_HIBERNATE && life->calls[CALL_WORKS] == 0)
         return STATE_HIBERNATED;
+    if (turn->around->crowded && life_can_yield(life, record, turn->around->steady_ms))
+        return STATE_HIBERNATED;
     if (life->waiting > 0 || (record->state == STATE_RUNNING && !is_idle(turn)))
         return STATE_RUNNING;
     bool hibernates = record->policy.when != WB_SAVE_NEVER && !has_calls(life) &&
-                      is_due(turn, clock_after(life->active_at, record->policy.hibernate_ms));
+                      turn_is_due(turn, clock_after(life->active_at, record->policy.hibernate_ms));
     return hibernates ? STATE_HIBERNATED : STATE_SUSPENDED;
 }
 
 static bool plan_waking(struct turn *turn) {
     struct life *life = turn->life;
     if (!life->frozen)
-        return turn->record->state == STATE_SUSPENDED && step(turn, EVENT_WAKE);
+        return turn->record->state == STATE_SUSPENDED && turn_step(turn, EVENT_WAKE);
     life->frozen = false;
     life->tried = life->covering = life->secured = SAVE_NONE;
-    return choose(turn, MOVE_THAW);
+    return turn_choose(turn, MOVE_THAW);
 }
 
 /* Freeze, save, and only then say so. Without a thorough save it gets no further than suspended. */
@@ -235,17 +243,20 @@ static bool plan_sleep(struct turn *turn, enum session_state goal) {
                                                                          : SAVE_CHANGES;
     if (!life->frozen) {
         life->frozen = true;
-        return choose(turn, MOVE_FREEZE);
+        return turn_choose(turn, MOVE_FREEZE);
     }
     if (life->saving)
         return false;
     if (life->secured < needed && life->tried < needed)
         return begin_save(turn, needed);
-    if (goal == STATE_HIBERNATED && life->secured == SAVE_THOROUGH)
-        return step(turn, EVENT_HIBERNATE);
+    if (goal == STATE_HIBERNATED && life->secured == SAVE_THOROUGH) {
+        if (life->funds.broke)
+            wb_fail(&turn->move.error, WB_BUDGET, "a budget is exhausted");
+        return turn_step(turn, funds_are_capped(turn->record) ? EVENT_COST_CAP : EVENT_HIBERNATE);
+    }
     if (turn->record->state == STATE_RUNNING)
-        return step(turn, EVENT_SUSPEND);
-    return life->secured < needed && is_due(turn, life->save_at) && begin_save(turn, needed);
+        return turn_step(turn, EVENT_SUSPEND);
+    return life->secured < needed && turn_is_due(turn, life->save_at) && begin_save(turn, needed);
 }
 
 static bool plan_sandbox(struct turn *turn) {
@@ -254,7 +265,8 @@ static bool plan_sandbox(struct turn *turn) {
     case STATE_STARTING:
         return !life->claiming && is_head_certain(turn) && claim(turn);
     case STATE_HIBERNATED:
-        return life->waiting > 0 && step(turn, EVENT_WAKE);
+        return life->waiting > 0 && funds_allow_claim(turn->record, turn->around) &&
+               turn_step(turn, EVENT_WAKE);
     case STATE_RESTORING:
         return plan_restore(turn);
     default:
@@ -280,16 +292,16 @@ static bool plan_save(struct turn *turn) {
         return begin_save(turn, SAVE_CHANGES);
     }
     return (life_saves_on_call(record) || life->head_lost || life->save_failures > 0) &&
-           is_due(turn, life->save_at) && begin_save(turn, SAVE_CHANGES);
+           turn_is_due(turn, life->save_at) && begin_save(turn, SAVE_CHANGES);
 }
 
 static bool plan_sample(struct turn *turn) {
     struct life *life = turn->life;
     if (!is_in_reach(turn) || life->frozen || life->quiet || life->sampling || life->saving ||
-        has_calls(life) || !is_due(turn, life->sample_at))
+        has_calls(life) || funds_are_dry(turn->record) || !turn_is_due(turn, life->sample_at))
         return false;
     life->sampling = true;
-    return choose(turn, MOVE_SAMPLE);
+    return turn_choose(turn, MOVE_SAMPLE);
 }
 
 /* A request whose save is in flight is answered by the end of that. */
@@ -298,19 +310,22 @@ static bool plan_aftermath(struct turn *turn) {
     if (life->waiting == 0 && (life->request == REQUEST_NONE || life->saving))
         return false;
     session_explain_end(turn->record, &turn->move.error);
-    return life->waiting > 0 ? turn_away(turn) : answer(turn);
+    return life->waiting > 0 ? turn_calls_away(turn) : answer(turn);
 }
 
-struct move life_next(struct life *life, const struct session_record *record,
+struct move life_next(struct life *life, struct session_record *record,
                       const struct surroundings *around) {
     struct turn turn = { life, record, around, { .wait_ms = NEVER } };
     /* Until then, a later daemon could give the same generation to another sandbox. */
     life->settling &= around->write != WRITE_CONFIRMED;
+    funds_read(life, record, around);
     if (record->state == STATE_ENDED)
         (void)plan_aftermath(&turn);
     else
         (void)(plan_lifetime(&turn) || plan_rollback(&turn) || plan_loss(&turn) ||
-               plan_request(&turn) || plan_refusal(&turn) || plan_sandbox(&turn) ||
-               plan_admission(&turn) || plan_save(&turn) || plan_sample(&turn));
+               plan_request(&turn) || plan_refusal(&turn) || plan_ceilings(&turn) ||
+               plan_lease(&turn) || plan_sandbox(&turn) || plan_admission(&turn) ||
+               plan_save(&turn) || plan_sample(&turn) || plan_posting(&turn));
+    funds_read(life, record, around); /* a freeze or a thaw changes its gear */
     return turn.move;
 }

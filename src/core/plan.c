@@ -10,10 +10,7 @@
 /* A lone claim's first command runs faster without a refill beside it. A burst gets no such rest.
  */
 #define REST_MS 10
-
-static bool has_room(const struct fleet_site *site) {
-    return site->used < site->capacity;
-}
+#define MIN_STARTING 4
 
 static bool is_open_to(const struct fleet_claim *claim, size_t choice) {
     return !(claim->failed_choices & 1U << choice) && claim->choices[choice]->image != IMAGE_FAILED;
@@ -59,6 +56,9 @@ static void serve(struct fleet *fleet, struct fleet_claim *claim, struct fleet_p
                   uint64_t now, struct order *order) {
     order->claim = claim;
     order->pool = pool;
+    if (pool->sizing && !claim->counted) /* a wait for room or an image is no miss of the pool's */
+        sizing_claim(pool->sizing, pool->ready || claim->waited, (double)now / 1000);
+    claim->counted = true;
     if (pool->ready) {
         pool->rest_until = pool->ready_count == pool->target ? now + REST_MS : 0;
         fleet_withdraw(fleet, claim);
@@ -69,6 +69,8 @@ static void serve(struct fleet *fleet, struct fleet_claim *claim, struct fleet_p
     } else {
         order->type = ORDER_START;
     }
+    if (pool->sizing)
+        (void)fleet_retarget(pool);
 }
 
 /* The one that is cheapest to lose. */
@@ -91,7 +93,8 @@ static bool clear_room(const struct fleet *fleet, const struct fleet_claim *clai
                        struct order *order) {
     for (size_t i = 0; i < claim->choice_count; i++) {
         struct fleet_site *site = claim->choices[i]->site;
-        if (!is_open_to(claim, i) || claim->choices[i]->image != IMAGE_AT_HAND || has_room(site))
+        if (!is_open_to(claim, i) || claim->choices[i]->image != IMAGE_AT_HAND ||
+            fleet_has_room(site) || site->starved)
             continue;
         if (site->used + site->promised < site->capacity + site->terminating) {
             site->promised++;
@@ -127,14 +130,16 @@ static bool awaits_image(const struct fleet_claim *claim) {
 }
 
 static void explain_wait(const struct fleet_claim *claim, bool overflow, struct wb_error *err) {
+    const char *outcome = overflow ? "the queue is full (queue.size)" : "none came free in time";
     if (awaits_image(claim))
         wb_fail(err, WB_UNAVAILABLE,
                 "the template's image is still being fetched or set up; `warmbox pools` shows how "
                 "far it is");
+    else if (claim->choices[0]->site->starved)
+        wb_fail(err, WB_CAPACITY, "memory is short (min_free_memory), and %s", outcome);
     else
         wb_fail(err, WB_CAPACITY, "all %zu sandboxes (max_sandboxes) are in use, and %s",
-                claim->choices[0]->site->capacity,
-                overflow ? "the queue is full (queue.size)" : "none came free in time");
+                claim->choices[0]->site->capacity, outcome);
 }
 
 /* `ahead` counts the claims before this one that wait with no room in sight. */
@@ -177,6 +182,11 @@ static void plan_claims(struct fleet *fleet, uint64_t now, struct order *order) 
     }
 }
 
+static size_t most_starting(const struct fleet_pool *pool) {
+    size_t demanded = pool->sizing ? pool->sizing->size : 0;
+    return pool->degraded ? 1 : pool->max_starting ?: MAX(MIN_STARTING, demanded);
+}
+
 static void plan_pool(struct fleet *fleet, struct fleet_pool *pool, uint64_t now,
                       struct order *order) {
     if (pool->ready && pool->awaited) { /* the claim that it got ready for was served elsewhere */
@@ -184,14 +194,14 @@ static void plan_pool(struct fleet *fleet, struct fleet_pool *pool, uint64_t now
         return;
     }
     size_t unclaimed = pool->ready_count + pool->spare_count;
-    size_t target = MAX(pool->target, (size_t)(pool->degraded && pool->probes));
+    size_t target = fleet_target(fleet, pool);
     if (unclaimed > target) {
         *order = (struct order){ .type = ORDER_STOP, .member = least_needed(pool) };
         return;
     }
-    if (unclaimed + pool->terminating_count >= target || !has_room(pool->site) ||
+    if (unclaimed + pool->terminating_count >= target || !fleet_has_room(pool->site) ||
         pool->site->down || pool->image != IMAGE_AT_HAND ||
-        pool->spare_count >= (pool->degraded ? 1 : pool->max_starting))
+        pool->spare_count >= most_starting(pool))
         return;
     uint64_t refill_at = MAX(pool->retry_at, pool->rest_until);
     if (now >= refill_at)

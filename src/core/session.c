@@ -11,7 +11,7 @@ const char *const session_state_names[STATE_COUNT + 1] = {
     "starting", "running", "suspended", "hibernated", "restoring", "ended",
 };
 const char *const end_reason_names[END_COUNT + 1] = {
-    "", "deleted", "expired", "crashed", "start_failed", "orphaned", "checkpoint_lost",
+    "", "deleted", "expired", "crashed", "start_failed", "orphaned", "checkpoint_lost", "cost_cap",
 };
 
 enum { KEEP = EFFECT_RECORD, RELEASE = EFFECT_RECORD | EFFECT_RELEASE };
@@ -56,6 +56,7 @@ static const struct ending {
     [EVENT_DELETE] = { END_DELETED, true },
     [EVENT_CLOCK] = { END_EXPIRED, true },
     [EVENT_RECORD_LOST] = { END_ORPHANED, true },
+    [EVENT_COST_CAP] = { END_COST_CAP, true },
 };
 
 void session_record_done(struct session_record *record) {

@@ -9,6 +9,7 @@
 
 #include "base/strings.h"
 #include "core/grants.h"
+#include "core/meter.h"
 #include "core/terms.h"
 
 #define SESSION_ID_PREFIX "s-"
@@ -35,6 +36,7 @@ enum end_reason {
     END_START_FAILED,
     END_ORPHANED,
     END_CHECKPOINT_LOST,
+    END_COST_CAP,
     END_COUNT
 };
 
@@ -87,6 +89,9 @@ struct session_record {
     uint64_t rolled_back_at; /* the head's serial at the latest EVENT_ROLLBACK */
     char *save_error;        /* NULL unless the latest save failed */
 
+    struct meter meter;
+    uint64_t cost_warned_for; /* the cap that `session.cost_warning` was sent for */
+
     enum session_state state;
     uint64_t created_at, expires_at, ended_at;
     uint64_t active_at;      /* as of the latest write */
@@ -119,6 +124,7 @@ enum session_event {
     EVENT_DELETE,
     EVENT_CLOCK, /* time has passed */
     EVENT_RECORD_LOST,
+    EVENT_COST_CAP,
     EVENT_COUNT
 };
 

@@ -12,7 +12,7 @@ int limits_narrow(const struct wb_limits *allowed, const struct wb_limits *reque
         const struct wb_cap_info *info = &wb_caps[cap];
         enum wb_cap_support support = cap < WB_PROVIDER_CAPS ? can->caps[cap] : WB_CAP_SETTABLE;
         uint64_t wanted = requested->of[cap], most = allowed->of[cap];
-        if (wanted > most)
+        if (most && wanted > most)
             return wb_fail(err, WB_INVALID, "limits.%s: %s is above the template's %s", info->name,
                            unit_format(info->unit, wanted).text,
                            unit_format(info->unit, most).text);
@@ -30,7 +30,7 @@ int limits_narrow(const struct wb_limits *allowed, const struct wb_limits *reque
 struct wb_limits limits_clamp(const struct wb_limits *allowed, const struct wb_limits *requested) {
     struct wb_limits clamped;
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
-        clamped.of[cap] = MIN(requested->of[cap], allowed->of[cap]);
+        clamped.of[cap] = MIN(requested->of[cap], allowed->of[cap] ?: NEVER);
     return clamped;
 }
 

@@ -110,6 +110,11 @@ static int adopt(struct engine *engine, struct session_record *record, struct wb
     struct session *session = session_hold(session_new(engine, record));
     struct surroundings around = session_surroundings(session);
     life_adopt(&session->life, &session->record, &around);
+    if (session->record.meter.read_at == 0 && site) /* it is from before there were prices */
+        session->record.meter.rates =
+            site_rates(site, &session->record.limits, &session->record.limits);
+    session->posted = session->confirmed = session->counted = session->record.meter.spent;
+    funds_adopt(&session->life, &session->record, &around);
     session->stored = session->maybe_stored = true;
     session->served = session->record.state != STATE_STARTING;
     session->recorded_generation = session->record.generation;

@@ -1,6 +1,7 @@
 /* What a client can do with a session that exists. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "engine/private.h"
 #include "loop/json.h"
 
@@ -72,6 +73,11 @@ static int check_change(const struct session *session, const struct session_chan
         config_template(engine->config, session->record.template);
     if (session_check_live(session, err) < 0 || engine_check_ready(engine, err) < 0)
         return -1;
+    uint64_t most = template ? template->limits.of[WB_CAP_COST] : 0;
+    if (most && change->cost_cap != NEVER && change->cost_cap > most)
+        return wb_fail(err, WB_INVALID, "limits.cost: %s is above the template's %s",
+                       unit_format(WB_UNIT_USD, change->cost_cap).text,
+                       unit_format(WB_UNIT_USD, most).text);
     if (change->egress &&
         allowlist_check_within(change->egress, template ? &template->egress : &none, err) < 0)
         return wb_explain(err, "egress");
@@ -91,11 +97,24 @@ static void change_gates(struct session *session, const struct session_change *c
     passage_review(session->sandbox ? session->sandbox->passage : NULL);
 }
 
+static void change_cost_cap(struct session *session, uint64_t cap) {
+    struct session_record *record = &session->record;
+    const struct template_config *template =
+        config_template(session->engine->config, record->template);
+    struct surroundings around = session_surroundings(session);
+    record->requested.of[WB_CAP_COST] = cap == NEVER ? 0 : cap;
+    funds_set_cap(&session->life, record, &around,
+                  cap != NEVER ? cap
+                  : template   ? template->limits.of[WB_CAP_COST]
+                               : 0);
+}
+
 static json_t *change_event(const struct session_record *record,
                             const struct session_change *change) {
-    json_t *changed = json_pack("[s* s* s* s*]", change->expires_in_ms ? "expires_in" : NULL,
-                                change->labels ? "labels" : NULL, change->egress ? "egress" : NULL,
-                                change->secrets ? "secrets" : NULL);
+    json_t *changed =
+        json_pack("[s* s* s* s* s*]", change->expires_in_ms ? "expires_in" : NULL,
+                  change->labels ? "labels" : NULL, change->egress ? "egress" : NULL,
+                  change->secrets ? "secrets" : NULL, change->cost_cap ? "limits" : NULL);
     return event_new("session.updated", record,
                      json_pack("{so so ss?}", "expires_at", json_time(record->expires_at),
                                "changed", changed, "token", change->token_id));
@@ -113,9 +132,13 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
         return;
     }
     if (change->labels) {
+        if (session_has_sandbox(record)) /* what it has spent belongs to the old ones */
+            persist(session, NULL, NULL);
         strings_done(&record->labels);
         record->labels = strings_take(change->labels);
     }
+    if (change->cost_cap)
+        change_cost_cap(session, change->cost_cap);
     change_gates(session, change);
     json_auto_t *event = change_event(record, change);
     persist(session, &(struct rider){ .event = event, .holds_anyway = true }, op);

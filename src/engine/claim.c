@@ -41,7 +41,8 @@ static int limits_at(const struct pool *pool, const struct session_record *recor
 }
 
 bool claim_fits(const struct session_record *record, const struct pool *pool) {
-    return limits_at(pool, record, &(struct wb_limits){ 0 }, &(struct wb_error){ 0 }) == 0;
+    return !pool->stock.disabled &&
+           limits_at(pool, record, &(struct wb_limits){ 0 }, &(struct wb_error){ 0 }) == 0;
 }
 
 /* Makes the record say what a sandbox of this pool would give it. */
@@ -50,6 +51,7 @@ static int fit(struct session_record *record, const struct pool *pool, struct wb
     if (limits_at(pool, record, &limits, err) < 0)
         return -1;
     record->limits = limits;
+    record->meter.rates = site_rates(pool->site, &limits, &pool->spec.limits);
     /* A reload may have lowered the lifetime. */
     record->expires_at = MIN(record->expires_at, record->created_at + limits.of[WB_CAP_LIFETIME]);
     record->disk_in_memory = pool->site->provider->can.disk_in_memory;
@@ -79,8 +81,12 @@ int claim_choose(const struct engine *engine, struct session_record *record,
     for (char **name = template->providers.items; *name; name++) {
         struct pool *pool = pool_find(engine, template->name, *name);
         struct wb_limits limits;
-        if ((!record->provider_pinned || text_equal(*name, record->provider)) &&
-            limits_at(pool, record, &limits, err) == 0)
+        if (record->provider_pinned && !text_equal(*name, record->provider))
+            continue;
+        if (pool->stock.disabled)
+            wb_fail(err, WB_UNAVAILABLE, "the pool of template %s at provider %s is disabled",
+                    template->name, *name);
+        else if (limits_at(pool, record, &limits, err) == 0)
             claim->choices[claim->choice_count++] = &pool->stock;
     }
     if (claim->choice_count == 0)

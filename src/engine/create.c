@@ -150,10 +150,14 @@ void claim_redirect(struct session *session, const char *first_id) {
         repeat(op, first_id);
 }
 
-static void count_claim(const struct session *session, const char *result) {
+static void count_claim(const struct session *session) {
     const struct session_record *record = &session->record;
+    enum claim_result result = !session->served ? CLAIM_FAILED
+                               : record->warm   ? CLAIM_WARM
+                                                : CLAIM_COLD;
     wb_metrics_add(session->engine->metrics, WB_METRIC_CLAIMS,
-                   WB_LABELS(record->template, record->provider, result), 1);
+                   WB_LABELS(record->template, record->provider, claim_result_names[result]), 1);
+    pulse_claim(session->engine, result, clock_steady_us() - session->claimed_at_us);
 }
 
 void claim_answer(struct session *session) {
@@ -167,7 +171,7 @@ void claim_answer(struct session *session) {
         outcome = *session->failure;
     else
         session_explain_end(record, &outcome);
-    count_claim(session, !session->served ? "failed" : record->warm ? "warm" : "cold");
+    count_claim(session);
     for (struct engine_op *op; (op = next_creator(session));) {
         op->error = outcome;
         op_finish(op, record);

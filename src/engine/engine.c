@@ -24,7 +24,7 @@ void engine_collect(struct engine *engine) {
 
 static void on_redis_changed(void *data) {
     struct engine *engine = data;
-    if (!engine->tenants || !redis_is_up(engine->redis) || engine->stopping)
+    if (!engine->till || !redis_is_up(engine->redis) || engine->stopping)
         return;
     keys_flush(engine);
     tenants_refresh(engine->tenants);
@@ -54,6 +54,9 @@ static void check_former_node(struct engine *engine) {
 
 /* The incarnation comes first, since new sandboxes are named after it. */
 static int recover(struct engine *engine, struct wb_error *err) {
+    till_open(engine);
+    if (!engine->options.purging)
+        sizer_recover(engine);
     check_former_node(engine);
     reaper_sweep(engine);
     while (engine->sweeping)
@@ -78,7 +81,9 @@ struct engine *engine_open(const struct engine_options *options, struct config *
         .reaper = timer_new(options->loop, reaper_tick, engine),
         .announcer = timer_new(options->loop, events_flush, engine),
         .announcements = json_array(),
+        .pulse = pulse_new(),
     };
+    sizer_open(engine);
     if (pools_configure(engine, config, err) < 0 || !(engine->vault = vault_open(config, err)) ||
         !(engine->egress = egress_open(options->loop, config, err)) ||
         !(engine->redis = redis_open(options->loop, config, on_redis_changed, engine, err)) ||
@@ -89,6 +94,7 @@ struct engine *engine_open(const struct engine_options *options, struct config *
         return NULL;
     }
     engine->open = true;
+    (void)till_watch_pools(engine);
     if (!options->purging)
         timer_set(engine->reaper, 0);
     builds_wake(engine);
@@ -113,6 +119,8 @@ int engine_reload(struct engine *engine, struct config *config, struct wb_error 
     tenants_configure(engine->tenants, config);
     egress_configure(engine->egress, config);
     config_free(former);
+    sizer_apply(engine);
+    pressure_check(engine);
     claims_reconsider(engine);
     gates_reconsider(engine);
     timer_set(engine->reaper, 0);
@@ -309,11 +317,18 @@ void engine_close(struct engine *engine) {
     if (engine->redis) {
         keys_flush(engine);
         events_flush(engine);
+        if (!engine->options.purging) {
+            till_flush(engine);
+            sizer_flush(engine);
+        }
         redis_close(engine->redis);
     }
     while (engine->sessions)
         session_forget(engine->sessions);
     pools_collect(engine);
+    sizer_close(engine);
+    till_close(engine);
+    free(engine->pulse);
     sites_close(engine);
     egress_close(engine->egress);
     vault_free(engine->vault);

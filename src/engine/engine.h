@@ -5,9 +5,11 @@
 
 #include "checkpoint/checkpoint.h"
 #include "config/config.h"
-#include "core/session.h"
+#include "core/funds.h"
 #include "egress/egress.h"
 #include "link/link.h"
+#include "store/ledger.h"
+#include "store/pools.h"
 #include "store/store.h"
 #include "tenants/tenants.h"
 
@@ -96,6 +98,7 @@ struct claim_request {
 struct session_change {
     const char *token_id;   /* of who asks */
     uint64_t expires_in_ms; /* 0 leaves it */
+    uint64_t cost_cap;      /* 0 leaves it, and NEVER goes back to the template's */
     /* NULL leaves each of these. The engine may take the labels. */
     struct strings *labels;
     const struct allowlist *egress;
@@ -246,6 +249,28 @@ void engine_audit(struct engine *engine, const char *type, const char *tenant, j
 typedef void events_notify(void *data, const char *tenant);
 void engine_watch_events(struct engine *engine, events_notify *notify, void *data);
 
+/* It runs exactly once, perhaps inside the call. `answer` lives until it returns. */
+typedef void engine_answer(void *data, const struct wb_error *error, json_t *answer);
+
+void engine_cost(struct engine *engine, const struct cost_query *query, ledger_summed *done,
+                 void *data);
+/* Answers an array of how budgets stand: for one tenant, or with NULL for `limit` tenants whose ids
+ * follow `after`. If that is "", the deployment's and the pools' come first. */
+void engine_budgets(struct engine *engine, const char *tenant, const char *after, size_t limit,
+                    engine_answer *done, void *data);
+
+struct pool_change {
+    const char *template, *provider; /* the second is NULL for all */
+    const char *token_id;
+    bool given[POOL_SETTINGS];
+    uint64_t values[POOL_SETTINGS]; /* NEVER goes back to the config */
+    uint64_t expires_in_ms;         /* 0 for never. Given alone, it renews what is in force */
+};
+
+void engine_change_pools(struct engine *engine, const struct pool_change *change,
+                         engine_answer *done, void *data);
+/* How it stands now, and how it stood every few seconds after a Unix time. */
+json_t *engine_status(const struct engine *engine, uint64_t after);
 /* An array of {template, provider, template_digest, ready, starting, ...}. */
 json_t *engine_pools(const struct engine *engine);
 /* Appends the Prometheus text format. */

@@ -72,7 +72,9 @@ static void record_and_finish(struct errand *errand) {
 
 static void on_awake(struct engine_op *step, const struct session_record *record) {
     struct errand *errand = CONTAINER_OF(step, struct errand, step);
-    if (!record)
+    if (!record && errand->committed && step->error.code != WB_ENDED)
+        wb_explain(&step->error, "it is rolled back, but does not run");
+    if (!record && !(errand->committed && step->error.code == WB_BUDGET))
         fail(errand, &step->error);
     else if (errand->committed)
         finish(errand);

@@ -26,15 +26,32 @@ static void on_sampled(struct sandbox *sandbox) {
     session_advance(session);
 }
 
-static void make(struct session *session, const struct move *move) {
+static const char *cause_of(const struct session *session, const struct move *move) {
+    if (move->error.code)
+        return move->error.message;
+    if (move->event == EVENT_HIBERNATE && session->crowded_until)
+        return "memory is short";
+    return move->event == EVENT_CHECKPOINT_LOST ? "Redis no longer has it" : NULL;
+}
+
+static void make(struct session *session, struct move *move) {
+    till_explain(session, &move->error);
     switch (move->type) {
     case MOVE_EVENT:
-        session_apply(session, move->event,
-                      move->event == EVENT_CHECKPOINT_LOST ? "Redis no longer has it" : NULL, NULL);
+        if (move->event == EVENT_START_FAILED && move->error.code && !session->served)
+            session_note_failure(session, &move->error);
+        session_apply(session, move->event, cause_of(session, move), NULL);
+        break;
+    case MOVE_WARN_COST:
+        till_warn_of_cap(session);
+        break;
+    case MOVE_POST:
+        persist(session, NULL, NULL);
         break;
     case MOVE_WARN:
         warn_of_expiry(session);
         break;
+    case MOVE_LEASE:
     case MOVE_FREEZE:
         session_send_lease(session, NULL);
         break;
@@ -92,5 +109,6 @@ void session_advance(struct session *session) {
         make(session, &move);
         session->changing--;
     }
+    pulse_follow(session);
     session_release(session);
 }

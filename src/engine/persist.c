@@ -11,6 +11,8 @@ struct write {
     enum session_state state;
     uint64_t version, generation;
     bool proposes, holds_anyway;
+    struct posting posting;
+    struct spend spent;
     struct engine_op *op;
 };
 
@@ -67,7 +69,9 @@ static void confirmed(const struct write *write, const struct store_result *resu
 }
 
 /* A session that a client has goes on, and is written later. Any other is given up. */
-static void failed(struct session *session, const struct wb_error *why) {
+static void failed(struct session *session, struct wb_error error) {
+    const struct wb_error *why = &error;
+    till_explain(session, &error);
     session->maybe_stored |= why->code == WB_OUTCOME_UNKNOWN;
     session->unrecorded = true;
     if (session->served && session->record.end_reason == END_DELETED)
@@ -93,7 +97,7 @@ static void take_verdict(const struct write *write, const struct store_result *r
         session_note_failure(session, &result->error);
         session_forget(session);
     } else if (result->error.code) {
-        failed(session, &result->error);
+        failed(session, result->error);
     } else if (result->superseded) {
         log_warn("a session's record was changed by another daemon", "session", session->record.id);
         session_forget(session);
@@ -110,6 +114,9 @@ static void on_written(void *data, const struct store_result *result) {
     struct engine_op *op = write->op;
     session->writes--;
     session->changing++;
+    if (result->head)
+        session->confirmed = write->spent;
+    till_answered(session, &write->posting, write->version, &result->receipt);
     if (!session->forgotten)
         take_verdict(write, result);
     if (op && session->record.state == STATE_ENDED && !op->ends)
@@ -126,7 +133,8 @@ static void on_written(void *data, const struct store_result *result) {
     session_release(session);
 }
 
-static json_t *state_event(const struct session_record *record) {
+static json_t *state_event(const struct session *session) {
+    const struct session_record *record = &session->record;
     json_int_t generation = (json_int_t)record->generation;
     AUTO_FREE char *type = xasprintf("session.%s", session_state_names[record->state]);
     switch (record->state) {
@@ -142,8 +150,8 @@ static json_t *state_event(const struct session_record *record) {
                                    "detail", json_text(record->end_detail)));
     default:
         return event_new(type, record,
-                         json_pack("{sI so}", "generation", generation, "checkpoint",
-                                   json_text(record->head.id)));
+                         json_pack("{sI so ss?}", "generation", generation, "checkpoint",
+                                   json_text(record->head.id), "cause", session->cause));
     }
 }
 
@@ -156,7 +164,7 @@ void persist(struct session *session, const struct rider *rider, struct engine_o
                         : event_new("session.created", record,
                                     json_pack("{ss ss}", "template", record->template, "state",
                                               session_state_names[record->state]));
-    json_auto_t *on_change = state_event(record);
+    json_auto_t *on_change = state_event(session);
     if (rider->event)
         events_flush(session->engine); /* earlier ones come first */
     struct write *write = NEW(struct write);
@@ -167,6 +175,8 @@ void persist(struct session *session, const struct rider *rider, struct engine_o
                              .proposes = rider->proposal != NULL,
                              .holds_anyway = rider->holds_anyway,
                              .op = op };
+    write->posting = till_post(session);
+    write->spent = record->meter.spent;
     session->writes++;
     bool creates = !session->stored && !rider->key;
     store_save(session->engine->redis,
@@ -175,6 +185,7 @@ void persist(struct session *session, const struct rider *rider, struct engine_o
                                       .witness = session->witness,
                                       .key = creates ? &session->key : rider->key,
                                       .subject = creates ? record->id : rider->subject,
+                                      .posting = &write->posting,
                                       .on_create = on_create,
                                       .on_change = on_change,
                                       .on_update = rider->event },

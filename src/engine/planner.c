@@ -36,7 +36,7 @@ void planner_run(void *data) {
     do {
         order = fleet_next(&engine->fleet, now);
         carry_out(&order);
-    } while (order.type != ORDER_NONE);
+    } while (order.type != ORDER_NONE || till_watch_pools(engine));
     pools_collect(engine);
     timer_set(engine->planner, clock_until(now, order.wake_at));
 }

@@ -59,6 +59,7 @@ static void retire(struct pool *pool) {
     pool->retired = true;
     pool->successor = NULL;
     pool->stock.target = 0;
+    pool->stock.sizing = NULL;
     pool->stock.probes = false;
     if (pool->build)
         build_stop(pool->build);
@@ -113,7 +114,7 @@ static struct pool *renew(struct pool *serving, struct site *site, const struct 
 
 static void tune(struct pool *pool, const struct template_config *template) {
     pool->start_timeout_ms = template->start_timeout_ms;
-    pool->stock.target = template->pool_min;
+    sizer_follow(pool, template);
     pool->stock.max_starting = template->pool_max_starting;
     pool->stock.probes = template->providers.count > 1;
     pool->stock.retry_at = 0; /* whoever reloads may have mended the cause */

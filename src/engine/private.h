@@ -6,7 +6,7 @@
 #include <warmbox/metrics.h>
 
 #include "core/fleet.h"
-#include "core/life.h"
+#include "core/funds.h"
 #include "engine/engine.h"
 #include "loop/timer.h"
 
@@ -34,6 +34,9 @@ struct site {
     struct wb_error outage; /* while `room.down` */
     unsigned evacuating;
 
+    uint64_t sparing_until;
+    size_t short_checks; /* in a row that found its memory short */
+
     struct wb_provider_op collect_op;
     struct strings kept_images;
     bool collecting, untidy; /* the second: an image may have lost its last user */
@@ -54,8 +57,9 @@ struct pool {
     uint64_t start_failed_after_ms; /* the age of the last member whose `start` failed */
     struct strings env;
     struct wb_sandbox_spec spec;
-    struct build *build;    /* NULL if it needs no image */
-    struct pool *successor; /* takes over once that has its image */
+    struct warm_place *place; /* see warmth.c */
+    struct build *build;      /* NULL if it needs no image */
+    struct pool *successor;   /* takes over once that has its image */
 };
 
 /* By the id of a command, the messages of what was denied while it ran. A zeroed one is empty. */
@@ -105,6 +109,13 @@ struct sandbox {
     UT_hash_handle hh;
 };
 
+/* What the pulse counts a session as. */
+struct tally {
+    bool counts;
+    enum session_state state;
+    struct rates rates;
+};
+
 struct session {
     struct session_record record;
     struct life life;
@@ -127,6 +138,14 @@ struct session {
     struct passage *passage; /* from its first fetch */
     uint64_t withdrawn_generation;
     bool seated;
+    uint64_t crowded_until;
+    const char *cause; /* of its hibernation: "budget", "memory", or NULL for the usual ones */
+    struct tally tally;
+
+    struct account *account; /* NULL once it is forgotten */
+    struct session *prev_spender, *next_spender;
+    struct spend posted, confirmed, counted; /* to the store; by it; by the metrics */
+    enum pot refused_by;
 
     struct fleet_claim claim;
     uint64_t claimed_at_us;
@@ -149,6 +168,7 @@ struct engine {
     struct redis *redis;
     struct checkpoints *checkpoints;
     struct tenants *tenants;
+    struct till *till;
     struct seats *seats; /* by tenant */
     struct vault *vault;
     struct egress *egress;
@@ -160,6 +180,8 @@ struct engine {
 
     struct fleet fleet;
     struct timer *planner, *builder;
+    struct sizer *sizer;
+    struct pulse *pulse;
     struct site *sites;
     struct sandbox *sandboxes; /* by id */
     struct session *sessions;  /* by id: this node's live ones, and ended ones until recorded */
@@ -228,6 +250,60 @@ void pools_retire(struct engine *engine);
 void pools_collect(struct engine *engine);
 struct pool *pool_find(const struct engine *engine, const char *template, const char *provider);
 struct pool *pool_of(const struct fleet_pool *stock);
+
+/* sizer.c */
+void sizer_open(struct engine *engine);
+/* Runs the loop until what an earlier daemon learned has been read. */
+void sizer_recover(struct engine *engine);
+/* sizer_apply must follow. */
+void sizer_follow(struct pool *pool, const struct template_config *template);
+/* Brings each pool's bounds up to the config, its overrides and the time. */
+void sizer_apply(struct engine *engine);
+void sizer_flush(struct engine *engine);
+void sizer_close(struct engine *engine);
+
+/* overrides.c */
+json_t *overrides_describe(const struct sizing *sizing);
+
+/* pressure.c */
+void pressure_check(struct engine *engine);
+
+/* pulse.c */
+enum claim_result { CLAIM_WARM, CLAIM_COLD, CLAIM_FAILED, CLAIM_RESULTS };
+extern const char *const claim_result_names[CLAIM_RESULTS + 1];
+struct pulse *pulse_new(void);
+void pulse_tick(struct engine *engine);
+void pulse_follow(struct session *session);
+void pulse_claim(struct engine *engine, enum claim_result result, uint64_t took_us);
+
+/* accounts.c */
+void till_open(struct engine *engine);
+/* These two accept an engine whose till was never opened. */
+void till_flush(struct engine *engine);
+void till_close(struct engine *engine);
+void till_join(struct session *session);
+void till_leave(struct session *session);
+
+/* till.c */
+struct rates site_rates(const struct site *site, const struct wb_limits *limits,
+                        const struct wb_limits *template);
+bool till_binds(const struct session *session);
+/* For each write, and for its end. */
+struct posting till_post(struct session *session);
+void till_answered(struct session *session, const struct posting *posting, uint64_t version,
+                   const struct receipt *receipt);
+/* If the error is a budget's refusal, it is made to say which, and until when. */
+void till_explain(const struct session *session, struct wb_error *err);
+void till_warn_of_cap(struct session *session);
+
+/* warmth.c */
+/* The pools may have changed. Returns whether `fleet.unfunded` has. */
+bool till_watch_pools(struct engine *engine);
+/* They are unfunded, and are not just waiting for an answer. */
+bool till_refuses_pools(const struct engine *engine);
+
+/* statements.c */
+void till_derive_metrics(struct engine *engine);
 
 /* planner.c */
 void planner_run(void *data); /* of the engine */

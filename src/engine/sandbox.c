@@ -258,7 +258,8 @@ void sandbox_stop(struct sandbox *sandbox, const struct wb_error *why) {
         sandbox->session->sandbox = NULL;
     sandbox->session = NULL;
     sandbox->after_lease = NULL;
-    if (why->code == WB_ENDED && sandbox->attached && link_is_busy(sandbox->link))
+    if ((why->code == WB_ENDED || why->code == WB_BUDGET) && sandbox->attached &&
+        link_is_busy(sandbox->link))
         hear_last_words(sandbox, why);
     else
         finish_stop(sandbox, why);

@@ -1,4 +1,6 @@
 /* The table of sessions, and their transitions. */
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -21,6 +23,7 @@ struct session *session_new(struct engine *engine, struct session_record *record
     session->references = 1;
     session->timer = timer_new(engine->options.loop, on_timer, session);
     HASH_ADD_STR(engine->sessions, record.id, session);
+    till_join(session);
     return session;
 }
 
@@ -53,6 +56,8 @@ struct surroundings session_surroundings(const struct session *session) {
         .unix_ms = clock_unix_ms(),
         .steady_ms = clock_steady_ms(),
         .store_up = !session->engine->stopping && redis_is_up(session->engine->redis),
+        .budgeted = till_binds(session),
+        .crowded = session->crowded_until && clock_steady_ms() < session->crowded_until,
         .attached = session->sandbox && session->sandbox->attached,
         .write = session->writes > 0   ? WRITE_IN_FLIGHT
                  : session->unrecorded ? WRITE_FAILED
@@ -62,9 +67,10 @@ struct surroundings session_surroundings(const struct session *session) {
 
 struct lease session_lease(const struct session *session) {
     uint64_t left_ms = clock_until(clock_unix_ms(), session->record.expires_at);
+    struct runway runway = funds_runway(&session->life, &session->record, clock_steady_ms());
     return (struct lease){ .claimed = true,
-                           .freeze_in_ms = session->life.frozen ? 0 : NEVER,
-                           .end_in_ms = left_ms + BACKSTOP_MS };
+                           .freeze_in_ms = runway.freeze_in_ms,
+                           .end_in_ms = MIN(left_ms + BACKSTOP_MS, runway.end_in_ms) };
 }
 
 void session_note_failure(struct session *session, const struct wb_error *why) {
@@ -118,6 +124,8 @@ static void release(struct session *session, enum session_event event, const cha
     struct wb_error why;
     if (record->state == STATE_ENDED)
         session_explain_end(record, &why);
+    else if (event == EVENT_HIBERNATE && session->life.funds.broke)
+        wb_fail(&why, WB_BUDGET, "the session was hibernated: %s", detail);
     else
         wb_fail(&why, WB_GONE, "the sandbox is gone: %s",
                 detail ? detail : "the session was hibernated or rolled back");
@@ -141,6 +149,7 @@ void session_forget(struct session *session) {
     if (engine->sweep_next == session)
         engine->sweep_next = session->hh.next;
     HASH_DEL(engine->sessions, session);
+    till_leave(session);
     struct surroundings around = session_surroundings(session);
     if (life_step(&session->life, &session->record, EVENT_RECORD_LOST, &around))
         release(session, EVENT_RECORD_LOST, NULL);
@@ -176,6 +185,8 @@ static void note_end(struct session *session, const char *detail) {
         wb_metrics_add(metrics, WB_METRIC_ORPHANS_REAPED, WB_LABELS(record->provider), 1);
     if (record->end_reason == END_EXPIRED)
         session_count_cap_hit(session, WB_CAP_LIFETIME);
+    if (record->end_reason == END_COST_CAP)
+        session_count_cap_hit(session, WB_CAP_COST);
 }
 
 static void note_change(struct session *session, enum session_state before,
@@ -189,6 +200,12 @@ static void note_change(struct session *session, enum session_state before,
         log_info("session changed state", "session", record->id, "state",
                  session_state_names[record->state], "detail", detail);
 
+    session->cause = event != EVENT_HIBERNATE    ? NULL
+                     : session->life.funds.broke ? "budget"
+                     : session->crowded_until    ? "memory"
+                                                 : NULL;
+    if (event != EVENT_SUSPEND)
+        session->crowded_until = 0;
     if (event == EVENT_WAKE)
         session->woken_at_us = clock_steady_us();
     else if (event != EVENT_SANDBOX_READY)

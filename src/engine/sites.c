@@ -120,8 +120,12 @@ int sites_configure(struct engine *engine, const struct config *config, struct w
         close_sites_before(engine, opened_before);
         return -1;
     }
-    for (size_t i = 0; i < config->provider_count; i++)
-        site_find(engine, config->providers[i].name)->room.capacity =
-            config->providers[i].max_sandboxes;
+    for (size_t i = 0; i < config->provider_count; i++) {
+        const struct provider_config *provider = &config->providers[i];
+        struct site *site = site_find(engine, provider->name);
+        site->room.capacity = provider->max_sandboxes;
+        site->config.vcpu_hour = provider->vcpu_hour;
+        site->config.gib_hour = provider->gib_hour;
+    }
     return 0;
 }

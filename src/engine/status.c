@@ -1,4 +1,6 @@
 /* What operators see. Gauges are derived from the state at each scrape, so they cannot drift. */
+#include <math.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #include "base/memory.h"
@@ -9,11 +11,19 @@ static size_t starting(const struct fleet_pool *stock) {
     return stock->spare_count + stock->awaited_count;
 }
 
-static const char *pool_state(const struct fleet_pool *stock) {
-    if (stock->site->down)
-        return "down";
+static size_t target_of(const struct pool *pool) {
+    const struct fleet_pool *stock = &pool->stock;
+    return till_refuses_pools(pool->site->engine) ? 0 : MIN(stock->target, fleet_wanted(stock));
+}
+
+static const char *pool_state(const struct pool *pool) {
+    const struct fleet_pool *stock = &pool->stock;
+    if (stock->disabled || stock->site->down)
+        return stock->disabled ? "disabled" : "down";
     if (stock->image != IMAGE_AT_HAND)
         return stock->image == IMAGE_COMING ? "building" : "degraded";
+    if (stock->site->sparing || till_refuses_pools(pool->site->engine))
+        return stock->site->sparing ? "low_memory" : "over_budget";
     return stock->degraded ? "degraded" : stock->ready_count < stock->target ? "filling" : "ready";
 }
 
@@ -47,8 +57,9 @@ static json_t *describe_build(const struct build *build) {
 
 static json_t *describe_pool(const struct pool *pool) {
     const struct fleet_pool *stock = &pool->stock;
+    const struct lessons *learned = &stock->sizing->learned;
     bool has_image = pool->build && stock->image == IMAGE_AT_HAND;
-    return json_pack("{ss ss ss so si si si si ss so so}",
+    return json_pack("{ss ss ss so si si si si si si so so ss so so}",
         "template", pool->template,
         "provider", pool->site->name,
         "template_digest", pool->digest,
@@ -56,8 +67,13 @@ static json_t *describe_pool(const struct pool *pool) {
         "ready", (int)stock->ready_count,
         "starting", (int)starting(stock),
         "terminating", (int)stock->terminating_count,
-        "target", (int)stock->target,
-        "state", pool_state(stock),
+        "target", (int)target_of(pool),
+        "min", (int)stock->sizing->terms.min,
+        "max", (int)stock->sizing->terms.max,
+        "overrides", overrides_describe(stock->sizing),
+        "cold_start_seconds",
+            learned->cold_starts ? json_real(round(learned->cold_start * 1e3) / 1e3) : json_null(),
+        "state", pool_state(pool),
         "last_error", json_text(last_error(pool)),
         "build", describe_build(open_build(pool)));
 }
@@ -82,7 +98,8 @@ static void derive_pool(struct wb_metrics *metrics, const struct pool *pool) {
     const char *template = pool->template, *provider = pool->site->name;
     const char *const *labels = WB_LABELS(template, provider);
     wb_metrics_add(metrics, WB_METRIC_POOL_READY, labels, (double)stock->ready_count);
-    wb_metrics_add(metrics, WB_METRIC_POOL_TARGET, labels, (double)stock->target);
+    wb_metrics_add(metrics, WB_METRIC_POOL_TARGET, labels, (double)target_of(pool));
+    wb_metrics_add(metrics, WB_METRIC_POOL_HIT_RATE_GOAL, labels, stock->sizing->terms.hit_rate);
     wb_metrics_add(metrics, WB_METRIC_POOL_STARTING, labels, (double)starting(stock));
     wb_metrics_add(metrics, WB_METRIC_POOL_DEGRADED, labels, last_error(pool) != NULL);
     wb_metrics_add(metrics, WB_METRIC_SANDBOX_STARTS, labels, 0);
@@ -91,9 +108,8 @@ static void derive_pool(struct wb_metrics *metrics, const struct pool *pool) {
     for (int state = 0; state < STATE_ENDED; state++)
         wb_metrics_add(metrics, WB_METRIC_SESSIONS,
                        WB_LABELS(template, provider, session_state_names[state]), 0);
-    static const char *const results[] = { "warm", "cold", "failed" };
-    for (size_t i = 0; i < COUNT_OF(results); i++)
-        wb_metrics_add(metrics, WB_METRIC_CLAIMS, WB_LABELS(template, provider, results[i]), 0);
+    for (const char *const *result = claim_result_names; *result; result++)
+        wb_metrics_add(metrics, WB_METRIC_CLAIMS, WB_LABELS(template, provider, *result), 0);
     if (!pool->build)
         return;
     wb_metrics_add(metrics, WB_METRIC_BUILDS, WB_LABELS(template, provider, "finished"), 0);
@@ -103,6 +119,7 @@ static void derive_pool(struct wb_metrics *metrics, const struct pool *pool) {
 static void derive_site(struct wb_metrics *metrics, const struct site *site) {
     wb_metrics_add(metrics, WB_METRIC_SANDBOXES, WB_LABELS(site->name), (double)site->room.used);
     wb_metrics_add(metrics, WB_METRIC_PROVIDER_UP, WB_LABELS(site->name), !site->room.down);
+    wb_metrics_add(metrics, WB_METRIC_MEMORY_PRESSURE, WB_LABELS(site->name), site->room.sparing);
     wb_metrics_add(metrics, WB_METRIC_CRASHES, WB_LABELS(site->name), 0);
     wb_metrics_add(metrics, WB_METRIC_ORPHANS_REAPED, WB_LABELS(site->name), 0);
 }
@@ -131,6 +148,8 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
     DL_FOREACH(engine->fleet.pools, stock)
         if (is_serving(pool_of(stock)))
             derive_pool(metrics, pool_of(stock));
+    till_derive_metrics(engine);
+    wb_metrics_read_process(metrics);
     size_t unsaved = 0;
     for (const struct session *session = engine->sessions; session; session = session->hh.next) {
         const struct session_record *record = &session->record;

@@ -118,6 +118,8 @@ static void become_ready(struct sandbox *sandbox) {
     wb_metrics_observe(sandbox->site->engine->metrics, WB_METRIC_COLD_START_SECONDS,
                        WB_LABELS(pool->template, pool->site->name),
                        (double)elapsed_us(sandbox) / 1e6);
+    if (pool->stock.sizing)
+        sizing_cold_start(pool->stock.sizing, (double)elapsed_us(sandbox) / 1e6);
     timer_set(sandbox->warmup->pause, NEVER);
     renew_lease(sandbox);
     planner_member_ready(sandbox);

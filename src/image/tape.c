@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "image/bounds.h"
 
-#define NO_BUDGET UINT64_MAX
+#define NO_HEADER_LIMIT UINT64_MAX
 
 /* libarchive holds a whole map of holes in memory, so a header is cut off past its budget. */
 static la_ssize_t on_read(struct archive *archive, void *data, const void **bytes) {
@@ -16,7 +16,7 @@ static la_ssize_t on_read(struct archive *archive, void *data, const void **byte
     ssize_t got = tape->failure.code ? -1 : tape->input->read(tape->input, bytes, &tape->failure);
     if (got < 0)
         archive_set_error(archive, EIO, "its input failed");
-    else if (tape->header_budget != NO_BUDGET)
+    else if (tape->header_budget != NO_HEADER_LIMIT)
         tape->header_budget -=
             (uint64_t)got < tape->header_budget ? (uint64_t)got : tape->header_budget;
     return got;
@@ -59,7 +59,7 @@ int tape_open(struct tape *tape, enum tape_kind kind, struct flow *input, struct
     *tape = (struct tape){ .contents.read = read_contents,
                            .archive = archive_read_new(),
                            .input = input,
-                           .header_budget = NO_BUDGET };
+                           .header_budget = NO_HEADER_LIMIT };
     if (!tape->archive || !supports(tape->archive, kind))
         return wb_fail(err, WB_UNSUPPORTED, "this libarchive was built without gzip or zstd");
     if (archive_read_open2(tape->archive, tape, NULL, on_read, on_skip, NULL) != ARCHIVE_OK)
@@ -79,7 +79,7 @@ int tape_next(struct tape *tape, struct archive_entry **entry, struct wb_error *
         return fail(tape, err);
     tape->header_budget = LAYER_MAX_HEADER;
     int status = archive_read_next_header(tape->archive, entry);
-    tape->header_budget = NO_BUDGET;
+    tape->header_budget = NO_HEADER_LIMIT;
     if (tape->failure.code || (status < 0 && status != ARCHIVE_WARN))
         return fail(tape, err);
     return status != ARCHIVE_EOF;

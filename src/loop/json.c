@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -14,6 +15,10 @@ json_t *json_bytes(const char *bytes, size_t size) {
 
 json_t *json_text(const char *text) {
     return text && *text ? json_bytes(text, strlen(text)) : json_null();
+}
+
+json_t *json_usd(uint64_t amount) {
+    return amount == NEVER ? json_null() : json_real((double)amount / USD);
 }
 
 json_t *json_time(uint64_t unix_ms) {

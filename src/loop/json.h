@@ -13,6 +13,8 @@ json_t *json_bytes(const char *bytes, size_t size);
 json_t *json_text(const char *text);
 /* RFC 3339; null for 0. */
 json_t *json_time(uint64_t unix_ms);
+/* Dollars, from billionths of one; null for NEVER. */
+json_t *json_usd(uint64_t amount);
 /* Appends the compact form. */
 void json_append(struct buffer *out, const json_t *value);
 

@@ -9,7 +9,7 @@
 extern const char lua_prelude[], lua_save[], lua_get[], lua_list[], lua_sweep[], lua_request[],
     lua_announce[], lua_events[], lua_erase[], lua_objects[], lua_checkpoints[], lua_discard[],
     lua_results[], lua_holding[], lua_hold[], lua_put[], lua_collect[], lua_distrust[],
-    lua_tenants[], lua_evict[];
+    lua_tenants[], lua_evict[], lua_books[], lua_ledger[], lua_pools[];
 
 static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_SAVE] = lua_save,
@@ -25,6 +25,8 @@ static const char *const sources[SCRIPT_COUNT] = {
     [SCRIPT_RESULTS] = lua_results,
     [SCRIPT_TENANTS] = lua_tenants,
     [SCRIPT_EVICT] = lua_evict,
+    [SCRIPT_LEDGER] = lua_ledger,
+    [SCRIPT_POOLS] = lua_pools,
     [SCRIPT_HOLD] = lua_hold,
     [SCRIPT_PUT] = lua_put,
     [SCRIPT_COLLECT] = lua_collect,
@@ -109,7 +111,8 @@ void handshake_start(struct redis *redis) {
     redis->scripts_loaded = 0;
     for (size_t script = 0; script < SCRIPT_COUNT; script++) {
         const char *shared = script < SCRIPT_HOLD ? lua_prelude : lua_holding;
-        AUTO_FREE char *source = xasprintf("%s%s%s", lua_objects, shared, sources[script]);
+        const char *books = script == SCRIPT_SAVE || script == SCRIPT_LEDGER ? lua_books : "";
+        AUTO_FREE char *source = xasprintf("%s%s%s%s", lua_objects, shared, books, sources[script]);
         SEND(redis, on_script_loaded, "SCRIPT", "LOAD", source);
     }
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "loop/json.h"
+#include "store/posting.h"
 
 /* A NUMBER of NEVER is stored as -1. */
 enum field_type { TEXT, NUMBER, FLAG, OWNED_TEXT, PAIRS, LIST, LIMITS, SAVE_WHEN, RULES };
@@ -52,6 +53,15 @@ static const struct field record_fields[] = {
     FIELD(TEXT, "handle", sandbox.handle),
     FIELD(NUMBER, "rolled_back_at", rolled_back_at),
     FIELD(OWNED_TEXT, "save_error", save_error),
+    FIELD(NUMBER, "rate_running", meter.rates.running),
+    FIELD(NUMBER, "rate_frozen", meter.rates.frozen),
+    FIELD(NUMBER, "gear", meter.gear),
+    FIELD(NUMBER, "spent_running", meter.spent.running),
+    FIELD(NUMBER, "spent_suspended", meter.spent.suspended),
+    FIELD(NUMBER, "spent_fraction", meter.fraction),
+    FIELD(NUMBER, "saved", meter.spent.saved),
+    FIELD(NUMBER, "metered_at", meter.read_at),
+    FIELD(NUMBER, "cost_warned_for", cost_warned_for),
     FIELD(NUMBER, "created_at", created_at),
     FIELD(NUMBER, "expires_at", expires_at),
     FIELD(NUMBER, "ended_at", ended_at),
@@ -230,7 +240,7 @@ struct head head_decode(const json_t *object) {
     return head;
 }
 
-int record_decode(struct session_record *record, const char *const texts[3]) {
+int record_decode(struct session_record *record, const char *const texts[RECORD_TEXTS]) {
     json_auto_t *object = json_loads(texts[0], 0, NULL);
     json_auto_t *env = json_loads(texts[1], 0, NULL);
     json_auto_t *head = json_loads(texts[2], 0, NULL);
@@ -244,6 +254,7 @@ int record_decode(struct session_record *record, const char *const texts[3]) {
         .end_reason = (enum end_reason)reason,
         .sandbox.pid = (pid_t)json_integer_value(json_object_get(object, "pid")),
         .head = head_decode(head),
+        .meter.slice = slice_decode(texts[3]),
     };
     decode(record_fields, record, object);
     decode(env_fields, record, env);

@@ -11,8 +11,10 @@ json_t *record_encode_env(const struct session_record *record);
 /* The names of the indexes that the session belongs in. */
 json_t *record_indexes(const struct session_record *record);
 
-/* `texts` holds the record, its env and its head. On failure there is nothing to release. */
-int record_decode(struct session_record *record, const char *const texts[3]);
+#define RECORD_TEXTS 4
+
+/* `texts` holds the record, its env, head and slice. On failure there is nothing to release. */
+int record_decode(struct session_record *record, const char *const texts[RECORD_TEXTS]);
 
 json_t *head_encode(const struct head *head);
 /* As the entry in a list of checkpoints that it would become. */

@@ -21,6 +21,8 @@ enum script {
     SCRIPT_RESULTS,
     SCRIPT_TENANTS,
     SCRIPT_EVICT,
+    SCRIPT_LEDGER,
+    SCRIPT_POOLS,
     SCRIPT_HOLD, /* this one and those after it work on objects, not on sessions */
     SCRIPT_PUT,
     SCRIPT_COLLECT,

@@ -72,6 +72,10 @@ static void read_verdict(const struct store_call *call, const struct redis_reply
 static void read_written(const struct store_call *call, const struct redis_reply *reply,
                          struct store_result *result) {
     read_verdict(call, reply, result);
+    if (reply->count > RECEIPT_WORDS)
+        result->receipt = receipt_decode(reply->values + reply->count - RECEIPT_WORDS);
+    if (text_equal(reply->values[0], "unfunded"))
+        wb_fail(&result->error, WB_BUDGET, "a budget is exhausted");
     if (!text_equal(reply->values[0], "saved") || reply->count < 3)
         return;
     json_auto_t *stored = json_loads(reply->values[1], 0, NULL);
@@ -100,6 +104,7 @@ void store_save(struct redis *redis, const struct store_write *write, store_done
     json_auto_t *encoded = record_encode(record);
     json_auto_t *env = record_encode_env(record);
     json_auto_t *indexes = record_indexes(record);
+    json_auto_t *posting = posting_encode_session(write->posting, record);
     AUTO_STRINGS struct strings arguments = { 0 };
     add_text(&arguments, record->id);
     add_number(&arguments, record->version);
@@ -121,6 +126,7 @@ void store_save(struct redis *redis, const struct store_write *write, store_done
     add_json(&arguments, write->on_change);
     add_json(&arguments, write->on_update);
     add_number(&arguments, redis->max_events);
+    add_json(&arguments, posting);
     run(redis, SCRIPT_SAVE, &arguments, (struct store_call){ read_written, done, data, key });
 }
 
@@ -139,8 +145,8 @@ static void read_records(const struct store_call *call, const struct redis_reply
                          struct store_result *result) {
     (void)call;
     result->cursor = reply->values[0];
-    result->records = xcalloc(reply->count / 3, sizeof *result->records);
-    for (size_t at = 1; at + 2 < reply->count; at += 3) {
+    result->records = xcalloc(reply->count / RECORD_TEXTS, sizeof *result->records);
+    for (size_t at = 1; at + RECORD_TEXTS <= reply->count; at += RECORD_TEXTS) {
         if (record_decode(&result->records[result->count], reply->values + at) == 0)
             result->count++;
         else

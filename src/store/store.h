@@ -8,6 +8,7 @@
 #include <jansson.h>
 
 #include "core/session.h"
+#include "store/posting.h"
 #include "store/redis.h"
 
 /* A store that was emptied is a new incarnation. */
@@ -28,6 +29,7 @@ struct store_result {
     bool missing;    /* save: the record was removed from the incarnation that witnessed it */
     const struct head *head; /* save: as it now is, or NULL */
     bool head_lost;          /* save: the store lacks its tree */
+    struct receipt receipt;  /* save; a new session that it refuses is not written: WB_BUDGET */
     json_t *checkpoints;     /* checkpoints: oldest first, as heads with `name` and `created_at` */
     struct session_record *records; /* get, list; `done` may take their contents */
     json_t *events;                 /* events */
@@ -55,6 +57,7 @@ struct store_write {
     const char *witness;             /* the incarnation known to have held the record, or "" */
     const struct request_key *key;   /* or NULL */
     const char *subject; /* of the key. If that is the session's id, a repeat writes nothing */
+    const struct posting *posting;
     /* Events, each NULL for none: if the record is new, if its state is, and in any case. */
     json_t *on_create, *on_change, *on_update;
 };

@@ -107,6 +107,12 @@ void tenants_put(struct tenants *tenants, const struct tenant_config *tenant, te
     change_send(change_new(tenants, tenant->name, done, data), "put", WORDS(settings));
 }
 
+void tenants_revise_budget(struct tenants *tenants, const char *id, const struct budget *budget,
+                           tenants_done *done, void *data) {
+    AUTO_FREE char *encoded = budget ? revision_encode(budget) : xstrdup("");
+    change_send(change_new(tenants, id, done, data), "budget", WORDS(encoded));
+}
+
 void tenants_condemn(struct tenants *tenants, const char *id, tenants_done *done, void *data) {
     struct tenants_result refusal = { 0 };
     if (text_equal(id, DEFAULT_TENANT))

@@ -20,7 +20,9 @@ static void take_fields(struct tenants *tenants, struct tenant *tenant, json_t *
     tenant->deleting = json_object_get(fields, "deleting") != NULL;
     tenant->round = tenants->progress.round;
     settings_replace(tenant, json_string_value(json_object_get(fields, "settings")));
+    revision_replace(tenant, json_string_value(json_object_get(fields, "budget")));
     tokens_replace(tenants, tenant, fields);
+    budget_touched(tenants, tenant->id);
     tenant_tidy(tenants, tenant);
 }
 

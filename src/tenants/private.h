@@ -27,7 +27,8 @@ struct tenant {
 
     /* From Redis. */
     struct tenant_config settings; /* no limits unless `has_settings` */
-    bool has_settings, deleting;
+    struct budget revised_budget;  /* in place of the one in its terms */
+    bool has_settings, has_revised_budget, deleting;
     char birth[RANDOM_WORD_SIZE];
     struct token *tokens;
     uint64_t round; /* in which it was last read */
@@ -52,6 +53,9 @@ struct tenants {
     size_t fixed_count;
     struct token *issued, *revoked; /* by hash; the second holds only the latest */
     struct progress progress;
+    struct budget deployment_budget; /* the config's */
+    tenants_notify *notify;
+    void *notify_data;
 };
 
 /* tenants.c */
@@ -65,6 +69,11 @@ const struct tenant_config *tenant_terms(const struct tenant *tenant);
 /* settings.c. NULL stands for none. */
 char *settings_encode(const struct tenant_config *settings);
 void settings_replace(struct tenant *tenant, const char *encoded);
+char *revision_encode(const struct budget *budget);
+void revision_replace(struct tenant *tenant, const char *encoded);
+
+/* budgets.c */
+void budget_touched(const struct tenants *tenants, const char *id);
 
 /* tokens.c */
 void token_hash(char hash[TOKEN_HASH_SIZE], const char *secret);

@@ -41,7 +41,7 @@ static enum tenant_source source_of(const struct tenant *tenant) {
 }
 
 void tenant_tidy(struct tenants *tenants, struct tenant *tenant) {
-    if (source_of(tenant) != TENANT_NONE || tenant->tokens)
+    if (source_of(tenant) != TENANT_NONE || tenant->tokens || tenant->has_revised_budget)
         return;
     HASH_DEL(tenants->all, tenant);
     free(tenant);
@@ -104,8 +104,12 @@ void tenants_configure(struct tenants *tenants, const struct config *config) {
                      tenant);
     }
     list_fixed_ids(tenants, config);
-    HASH_ITER(hh, tenants->all, tenant, next)
+    tenants->deployment_budget = config->budget;
+    budget_touched(tenants, "");
+    HASH_ITER(hh, tenants->all, tenant, next) {
+        budget_touched(tenants, tenant->id);
         tenant_tidy(tenants, tenant);
+    }
 }
 
 void tenants_free(struct tenants *tenants) {

@@ -67,6 +67,13 @@ enum tenant_source tenants_source(const struct tenants *tenants, const char *id)
  * Here and below, the tenant "" has the viewers of everything. */
 json_t *tenants_tokens(const struct tenants *tenants, const char *id);
 
+/* Here the tenant "" stands for the deployment. */
+struct budget tenants_budget(const struct tenants *tenants, const char *id);
+bool tenants_budget_is_revised(const struct tenants *tenants, const char *id);
+/* It runs at once for each budget, and then whenever one may have changed. It may only read. */
+typedef void tenants_notify(void *data, const char *id);
+void tenants_watch_budgets(struct tenants *tenants, tenants_notify *notify, void *data);
+
 /* Calls that go to Redis. Arguments are copied. `done` runs exactly once, perhaps inside the call,
  * and by then memory shows the change. After WB_OUTCOME_UNKNOWN it does after the next refresh. */
 
@@ -95,6 +102,9 @@ void tenants_list(struct tenants *tenants, const char *cursor, size_t limit, ten
 /* Makes a tenant, or replaces its templates and quotas. */
 void tenants_put(struct tenants *tenants, const struct tenant_config *tenant, tenants_done *done,
                  void *data);
+/* Puts a budget in place of the one that the config or tenants_put gave. NULL goes back to that. */
+void tenants_revise_budget(struct tenants *tenants, const char *id, const struct budget *budget,
+                           tenants_done *done, void *data);
 /* Begins a deletion: its tokens are gone, and its id is taken until tenants_remove. Both can be
  * repeated, and both succeed for an id that names no tenant. */
 void tenants_condemn(struct tenants *tenants, const char *id, tenants_done *done, void *data);

@@ -137,7 +137,7 @@ E2E(bad_input, a_bad_checkpoint_rollback_or_fork_names_its_fault_and_changes_not
     const char *foreign = make_checkpoint(create("{}"), "theirs");
     EXPECT_ERROR(act(session, "fork", format("{'checkpoint': '%s'}", foreign)), 404, "not_found",
                  "");
-    EXPECT_JSON(get(session->path), dump(session->json));
+    EXPECT_JSON(get(session->path), unchanged(session->json));
 
     const char *odd = format("%s \\n\\u00e9*:{}", repeated("n", 120));
     make_checkpoint(session, odd);

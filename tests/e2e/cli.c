@@ -62,7 +62,7 @@ E2E(cli, a_session_is_created_shown_used_and_removed) {
     const char *id = first_line(CLI("create", "--env", "A=1", "--label", "job=x", "--pids", "64"));
     const json_t *session = EXPECT_JSON(get(format("/v1/sessions/%s", id)),
                                         "{'labels': {'job': 'x'}, 'limits': {'pids': 64}}");
-    EXPECT_JSON(cli_json(CLI("show", "--json", id)), dump(session));
+    EXPECT_JSON(cli_json(CLI("show", "--json", id)), unchanged(session));
     EXPECT_TEXT(CLI("show", id), "running");
     EXPECT_TEXT(CLI("ls"), id);
 

@@ -118,3 +118,9 @@ void expect_refusal(const char *where, const struct outcome *outcome, const char
               "%s: wanted one line, got \"%s\"", where, said);
     expect_text(where, said, words);
 }
+
+const char *unchanged(const json_t *session) {
+    json_auto_t *pattern = json_deep_copy(session);
+    json_object_del(pattern, "cost_usd");
+    return dump(pattern);
+}

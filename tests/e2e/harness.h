@@ -71,6 +71,8 @@ double number_at(const json_t *value, const char *path);
 size_t count_at(const json_t *value, const char *path);
 /* An object may have more fields than its pattern; all else must be equal. */
 bool matches(const json_t *value, const char *pattern);
+/* A pattern of the whole Session, but for its cost, which keeps rising. */
+const char *unchanged(const json_t *session);
 /* The first element of the array that matches, or NULL. */
 const json_t *find(const json_t *array, const char *pattern);
 

@@ -207,7 +207,7 @@ E2E(idempotency, a_repeated_move_between_states_is_not_made_again) {
         lose_reply(move);
         const json_t *since = EXPECT(act(session, moves[i][1], ""), 200, NULL);
         EXPECT(replayed(send_keyed(move)), 200, format("{'id': '%s'}", session->id));
-        EXPECT_JSON(EXPECT_STATE(session, moves[i][2]), dump(since));
+        EXPECT_JSON(EXPECT_STATE(session, moves[i][2]), unchanged(since));
     }
 }
 

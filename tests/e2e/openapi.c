@@ -130,6 +130,8 @@ static const char *prepare_tenant(const char *route) {
 /* Gives the route a real session, command and file to work on. */
 static const char *prepare(const char *route) {
     const char *prefix = "/v1/sessions/{id}";
+    if (text_equal(route, "/v1/pools/{template}"))
+        return "/v1/pools/default";
     if (!text_starts(route, prefix))
         return prepare_tenant(route);
     const struct session *session = create("{}");
@@ -263,5 +265,21 @@ E2E(openapi, the_events_and_errors_of_tenants_are_as_described) {
 
     EXPECT(api("DELETE", "/v1/tenants/acme", NULL), 204, NULL);
     await_event("{'type': 'tenant.deleted'}");
+    expect_events_described();
+}
+
+E2E(openapi, the_events_and_errors_of_ceilings_are_as_described) {
+    serve_document();
+    const struct session *capped = create("{'limits': {'cost': 0.00001}}");
+    expect_schema(await_end(capped, "cost_cap"), "Session");
+    EXPECT(api("PATCH", create("{}")->path, "{'limits': {'cost': 1}}"), 200, NULL);
+    expect_schema(at(api("PATCH", "/v1/pools/default", "{'min': 0}")->json, "pools.0"), "Pool");
+    expect_schema(api("PUT", "/v1/tenants/acme", "{'budget': {'usd': 1}}")->json, "Tenant");
+    EXPECT(api("PUT", "/v1/budget", "{'usd': 0.00001}"), 200, NULL);
+    await_event("{'type': 'budget.exhausted'}");
+    expect_schema(EXPECT(api("POST", "/v1/sessions", "{}"), 402, NULL), "Error");
+    expect_schema(get("/v1/cost"), "Cost");
+    RELOAD(.yaml = "min_free_memory: 4TiB");
+    await_event("{'type': 'memory.low'}");
     expect_events_described();
 }

@@ -20,7 +20,7 @@ static void expect_adoption_after(int signal) {
 
     cr_assert_eq(count_at(get("/v1/sessions"), "sessions"), SESSIONS);
     for (int i = 0; i < SESSIONS; i++) {
-        EXPECT_JSON(get(sessions[i]->path), dump(before[i]));
+        EXPECT_JSON(get(sessions[i]->path), unchanged(before[i]));
         cr_assert_str_eq(run(sessions[i], "cat file; echo $N"), format("%d\n%d\n", i, i));
         EXPECT_ERROR(exec(sessions[i], "true", "'timeout': '2m'"), 400, "invalid", "timeout");
         EXPECT_JSON(get(jobs[i]), "{'status': 'running'}");
@@ -139,7 +139,7 @@ static void expect_each_state_to_outlive(int signal) {
     call_cut(waiting);
     START(.template = NO_POOL);
 
-    EXPECT_JSON(get(frozen->path), dump(was_frozen));
+    EXPECT_JSON(get(frozen->path), unchanged(was_frozen));
     EXPECT_JSON(get(hibernated->path), dump(was_hibernated));
     expect_frozen(frozen);
     open_gate(frozen);

@@ -21,7 +21,7 @@ E2E(sessions, an_empty_request_inherits_the_template) {
                 " 'retain_seconds': 86400}, 'checkpoint': null, 'forked_from': null}");
     cr_assert_float_eq(lifespan_seconds(session->json), 604800, 0.01);
     expect_working(session);
-    EXPECT_JSON(get(session->path), dump(session->json));
+    EXPECT_JSON(get(session->path), unchanged(session->json));
     EXPECT_JSON(create("{'template': null, 'labels': null}")->json, "{'template': 'default'}");
 }
 
@@ -101,7 +101,7 @@ E2E(sessions, a_patch_puts_the_end_off_but_never_past_the_lifetime) {
     EXPECT_ERROR(api("PATCH", extended->path, "{'expires_in': '2h'}"), 400, "invalid", "lifetime");
 
     await_end(create("{'expires_in': 5.5}"), "expired");
-    EXPECT_JSON(get(extended->path), dump(patched));
+    EXPECT_JSON(get(extended->path), unchanged(patched));
     expect_working(extended);
 }
 

@@ -30,7 +30,7 @@ E2E(tenants, a_bad_put_names_its_fault_and_makes_nothing) {
     };
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         EXPECT_ERROR(api("PUT", "/v1/tenants/acme", faults[i][0]), 400, "invalid", faults[i][1]);
-    EXPECT_ERROR(api("PUT", "/v1/tenants/acme", "{'budget': {'usd': 5}}"), 501, "unsupported",
+    EXPECT_ERROR(api("PUT", "/v1/tenants/acme", "{'budget': {'usd': -5}}"), 400, "invalid",
                  "budget");
     const char *ids[] = { "a:b", "-a", "%ff", repeated("a", 64) };
     for (size_t i = 0; i < COUNT_OF(ids); i++)
@@ -182,7 +182,7 @@ E2E(tenants, a_deletion_erases_all_that_it_owned_and_a_namesake_inherits_nothing
     const char *token = new_member("acme", "{}"), *keyed = create_with_key(token);
     const struct session *bystander = create("{}");
     const struct session *sessions[] = { create_for("acme"), create_for("acme"),
-                                         create_for("acme") };
+                                         create("{'tenant': 'acme', 'labels': {'user': 'a'}}") };
     for (size_t i = 0; i < COUNT_OF(sessions); i++)
         run_saved(sessions[i], noise("file", "300K"));
     hibernate(sessions[1]);
@@ -200,10 +200,13 @@ E2E(tenants, a_deletion_erases_all_that_it_owned_and_a_namesake_inherits_nothing
     await_empty_store();
     EXPECT_JSON(find(at(get("/v1/events?limit=1000"), "events"), "{'tenant': 'acme'}"),
                 "{'type': 'tenant.deleted'}");
-    cr_assert_str_eq(embedded_redis(ARGV("KEYS", "*acme*")), "wb:1:evicted:acme\n");
+    cr_assert_eq(count_lines(embedded_redis(ARGV("KEYS", "*acme*"))),
+                 count_lines(embedded_redis(ARGV("KEYS", "wb:1:ledger:*acme*"))) +
+                     1); /* `evicted` */
     expect_working(bystander);
 
     const char *heir = new_member("acme", "{}");
+    EXPECT_JSON(get_as(heir, "/v1/cost"), "{'rows': []}");
     expect_invalid(token);
     EXPECT_JSON(get_as(heir, "/v1/events"),
                 "{'events': [{'type': 'tenant.updated'}, {'type': 'token.issued'}]}");

@@ -1,7 +1,8 @@
-/* The command line, and the event streams that the CLI reads. */
+/* The command line, and the event streams and traces that the CLI reads. */
 #include "base/strings.h"
 #include "cli/command.h"
 #include "cli/feed.h"
+#include "cli/trace.h"
 #include "fuzz/fuzz.h"
 #include "loop/json.h"
 
@@ -62,4 +63,17 @@ static bool read_feed(struct input input, size_t step, struct buffer *out) {
 
 bool fuzz_feed(struct input input) {
     return parse_in_any_pieces(read_feed, input, NULL);
+}
+
+bool fuzz_trace(struct input input) {
+    AUTO_FREE char *text = take_text(&input);
+    __attribute__((cleanup(trace_done))) struct trace trace = { 0 };
+    struct wb_error err = { 0 };
+    if (trace_parse(&trace, text, strlen(text), NULL, &err) < 0)
+        return refused(&err);
+    REQUIRE(trace.count >= 2 && trace.arrivals[0] == 0);
+    for (size_t i = 1; i < trace.count; i++)
+        REQUIRE(trace.arrivals[i - 1] <= trace.arrivals[i] &&
+                trace.arrivals[i] <= TRACE_MAX_DAYS * 86400.0);
+    return true;
 }

@@ -105,7 +105,7 @@ static bool copy_record(struct input input, struct buffer *out) {
     AUTO_FREE char *env = take_line(&input);
     AUTO_FREE char *head = take_line(&input);
     struct session_record record;
-    if (record_decode(&record, (const char *const[]){ fields, env, head }) < 0)
+    if (record_decode(&record, (const char *const[]){ fields, env, head, "" }) < 0)
         return false;
     append_line(out, record_encode(&record));
     append_line(out, record_encode_env(&record));

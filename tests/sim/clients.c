@@ -5,12 +5,13 @@
 #include "sim.h"
 
 #define LIFETIME_MS (5 * MINUTE_MS)
+#define STORM_SESSIONS 12
 #define MAX_WORK_MS (20 * SECOND_MS)
 
 struct story stories[MAX_SESSIONS];
 int story_count;
 
-static bool stopped;
+static bool stopped, has_mixed_prices;
 static uint64_t pace_ms;
 static int crowd; /* how many sessions they like to have */
 
@@ -31,26 +32,32 @@ static uint64_t any_deadline(void) {
     return ONE_OF(0, 0, 0, 2 * SECOND_MS, 20 * SECOND_MS, MINUTE_MS);
 }
 
-static struct session *create(void) {
-    if (story_count == MAX_SESSIONS || !engine.redis.open)
-        return NULL;
-    struct session_record record = { .created_at = now.wall };
-    struct wb_policy *policy = &record.policy;
-    struct wb_error err;
-    record.limits.of[WB_CAP_LIFETIME] = LIFETIME_MS;
-    policy->suspend_ms = ONE_OF(100, SECOND_MS, 10 * SECOND_MS, NEVER);
-    policy->hibernate_ms = ONE_OF(100, 3 * SECOND_MS, 20 * SECOND_MS, NEVER, NEVER);
-    policy->when = one_in(4) ? ONE_OF(WB_SAVE_WHEN_IDLE, WB_SAVE_NEVER) : WB_SAVE_ON_CALL;
-    policy->retain_ms = ONE_OF(0, HOUR_MS);
-    session_deadline(&record, any_deadline(), now.wall, &record.expires_at, &err);
-
+static struct session *begin_story(const struct session_record *record) {
+    const struct wb_policy *policy = &record->policy;
     struct story *story = &stories[story_count];
     *story = (struct story){ .number = story_count++ };
     note("CLIENT: session %d: suspend %" PRId64 ", hibernate %" PRId64 ", when %s", story->number,
          (int64_t)policy->suspend_ms, (int64_t)policy->hibernate_ms,
          wb_save_when_names[policy->when]);
     reached.states[STATE_STARTING]++;
-    return session_new(story, &record);
+    return session_new(story, record);
+}
+
+static struct session *create(void) {
+    if (story_count == STORM_SESSIONS || !engine.redis.open)
+        return NULL;
+    struct session_record record = { .created_at = now.wall, .meter.rates = SIM_RATES };
+    struct wb_policy *policy = &record.policy;
+    struct wb_error err;
+    record.limits.of[WB_CAP_LIFETIME] = LIFETIME_MS;
+    record.limits.of[WB_CAP_COST] =
+        one_in(8) ? rate_cost(SIM_RATES.running, between(1, MINUTE_MS)) : 0;
+    policy->suspend_ms = ONE_OF(100, SECOND_MS, 10 * SECOND_MS, NEVER);
+    policy->hibernate_ms = ONE_OF(100, 3 * SECOND_MS, 20 * SECOND_MS, NEVER, NEVER);
+    policy->when = one_in(4) ? ONE_OF(WB_SAVE_WHEN_IDLE, WB_SAVE_NEVER) : WB_SAVE_ON_CALL;
+    policy->retain_ms = ONE_OF(0, HOUR_MS);
+    session_deadline(&record, any_deadline(), now.wall, &record.expires_at, &err);
+    return begin_story(&record);
 }
 
 void client_fork(const struct session *parent) {
@@ -141,6 +148,19 @@ static void move_deadline(struct session *session) {
     persist(session);
 }
 
+/* The rules allow no budget below what is spent and reserved. */
+static void move_ceilings(struct session *session) {
+    struct surroundings around = surroundings_of(session);
+    funds_set_cap(&session->life, &session->record, &around,
+                  2 * session->record.limits.of[WB_CAP_COST]);
+    persist(session);
+    if (store.budget == NEVER)
+        return;
+    struct standing standing = books_standing();
+    store.budget = one_in(2) ? standing.spent + standing.reserved : store.budget + store.budget / 4;
+    money_recall((struct recall){ NEVER, true });
+}
+
 static void delete_session(struct session *session) {
     session_apply(session, EVENT_DELETE);
 }
@@ -150,7 +170,7 @@ static const struct action {
     void (*take)(struct session *session);
     uint64_t percent;
 } actions[] = {
-    { "command", run_command, 45 },
+    { "command", run_command, 43 },
     { "watch", watch, 6 },
     { "background command", run_in_background, 12 },
     { "suspend", suspend, 8 },
@@ -159,6 +179,7 @@ static const struct action {
     { "rollback", roll_back, 7 },
     { "fork", fork_session, 3 },
     { "new deadline", move_deadline, 3 },
+    { "new ceilings", move_ceilings, 2 },
     { "delete", delete_session, 1 },
 };
 
@@ -190,6 +211,35 @@ void clients_begin(void) {
     pace_ms = ONE_OF(400, 1500, 5 * SECOND_MS);
     crowd = (int)between(1, 4);
     world_after(0, act, NULL);
+}
+
+static void keep_spending(void *data) {
+    if (stopped)
+        return;
+    world_after(between(0, pace_ms), keep_spending, data);
+    const struct story *story = any_story();
+    if (story && story->session->served && one_in(2)) {
+        run_command(story->session);
+    } else if (story_count < MAX_SESSIONS && engine.redis.open) {
+        struct session_record record = { .created_at = now.wall,
+                                         .expires_at = now.wall + DAY_MS,
+                                         .meter.rates = SIM_RATES,
+                                         .policy = { .when = WB_SAVE_ON_CALL,
+                                                     .hibernate_ms = NEVER } };
+        record.policy.suspend_ms = ONE_OF(SECOND_MS, NEVER, NEVER);
+        uint64_t tenths = has_mixed_prices ? ONE_OF(1, 1, 1, 1, 1, 1, 1, 10, 80) : 10;
+        record.meter.rates.running = record.meter.rates.running / 10 * tenths;
+        record.meter.rates.frozen = record.meter.rates.frozen / 10 * tenths;
+        begin_story(&record);
+    }
+}
+
+void clients_begin_spree(void) {
+    story_count = 0;
+    stopped = false;
+    pace_ms = 400;
+    has_mixed_prices = one_in(2);
+    world_after(0, keep_spending, NULL);
 }
 
 void clients_stop(void) {

@@ -7,7 +7,7 @@
 
 struct engine engine;
 
-static size_t capacity, pool_size;
+static size_t capacity, queue_limit, pool_size;
 
 struct session *session_new(struct story *story, const struct session_record *record) {
     struct session *session = story->session = MAKE(struct session);
@@ -45,9 +45,11 @@ static void adopt(struct story *story, const struct entry *entry) {
     note("session %d is adopted as %s", story->number, session_state_names[record->state]);
     reached.adopted++;
     record->head = entry->head;
+    record->meter.slice = entry->tab.slice;
     session->served = record->state != STATE_STARTING;
     struct surroundings around = surroundings_of(session);
     life_adopt(&session->life, record, &around);
+    funds_adopt(&session->life, record, &around);
     struct sandbox *sandbox = sandbox_find(record->sandbox.pid);
     if (!session->served) {
         session_apply(session, EVENT_START_FAILED);
@@ -115,7 +117,7 @@ static void start(void *data) {
     engine = (struct engine){
         .up = true,
         .redis.far_end_lives = &store.up,
-        .fleet.queue_limit = 2,
+        .fleet.queue_limit = queue_limit,
         .site.capacity = capacity,
         .pool = { .site = &engine.site, .target = pool_size, .max_starting = 2 },
     };
@@ -124,8 +126,9 @@ static void start(void *data) {
     daemon_connect();
 }
 
-void daemon_begin(void) {
-    capacity = ONE_OF(2, 4, 16);
+void daemon_begin(size_t its_capacity, size_t its_queue_limit) {
+    capacity = its_capacity;
+    queue_limit = its_queue_limit;
     pool_size = between(0, 2);
     start(NULL);
 }

@@ -8,6 +8,7 @@
 
 static bool enabled[FAULT_COUNT];
 static uint64_t odds;
+static bool are_off;
 
 static void kill_sandbox(void) {
     struct sandbox *sandbox, *victim = NULL;
@@ -136,10 +137,27 @@ void faults_begin(void) {
     for (int fault = 0; fault < FAULT_COUNT; fault++)
         enabled[fault] = one_in(2);
     odds = ONE_OF(4, 10, 30);
+    are_off = false;
+    world_after(SECOND_MS, keep_striking, NULL);
+}
+
+void faults_begin_outages(void) {
+    faults_stop();
+    odds = 30;
+    if ((are_off = one_in(3)))
+        return;
+    enabled[FAULT_DAEMON_RESTARTS] = true;
+    enabled[FAULT_STORE_OUTAGE] = one_in(2);
+    enabled[FAULT_STORE_REPLIES_LOST] = one_in(2);
+    enabled[FAULT_WRITE_REFUSED] = one_in(2);
     world_after(SECOND_MS, keep_striking, NULL);
 }
 
 void faults_stop(void) {
     for (int fault = 0; fault < FAULT_COUNT; fault++)
         enabled[fault] = false;
+}
+
+bool faults_are_off(void) {
+    return are_off;
 }

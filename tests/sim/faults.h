@@ -30,7 +30,11 @@ enum fault {
 const char *fault_name(enum fault fault);
 
 void faults_begin(void);
+/* Only those of the daemon, the store and the messages between them; or none. */
+void faults_begin_outages(void);
 void faults_stop(void);
+/* Whether this run has none at all. */
+bool faults_are_off(void);
 bool strikes(enum fault fault);
 /* Something has begun that a fault in the next moments would catch half done. */
 void faults_tempt(void);

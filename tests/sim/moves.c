@@ -1,4 +1,6 @@
 /* Asks life_next what a session should do, and does it. */
+#include <sys/param.h>
+
 #include "sim.h"
 
 #define MAX_MOVES 100
@@ -8,7 +10,8 @@ const char *const move_names[MOVE_ANSWER + 1] = {
     [MOVE_NONE] = "wait",           [MOVE_EVENT] = "step",    [MOVE_WARN] = "warn",
     [MOVE_FREEZE] = "freeze",       [MOVE_THAW] = "thaw",     [MOVE_SAMPLE] = "sample",
     [MOVE_SAVE] = "save",           [MOVE_CLAIM] = "claim",   [MOVE_ADMIT] = "admit",
-    [MOVE_TURN_AWAY] = "turn away", [MOVE_ANSWER] = "answer",
+    [MOVE_TURN_AWAY] = "turn away", [MOVE_ANSWER] = "answer", [MOVE_WARN_COST] = "warn of cost",
+    [MOVE_POST] = "post",           [MOVE_LEASE] = "lease",
 };
 
 struct surroundings surroundings_of(const struct session *session) {
@@ -16,6 +19,7 @@ struct surroundings surroundings_of(const struct session *session) {
         .unix_ms = now.wall,
         .steady_ms = now.steady,
         .store_up = engine.redis.open,
+        .budgeted = store.budget != NEVER,
         .attached = session->member && session->member->link.open,
         .write = session->writes > 0   ? WRITE_IN_FLIGHT
                  : session->unrecorded ? WRITE_FAILED
@@ -59,7 +63,8 @@ void session_apply(struct session *session, enum session_event event) {
 static void serve_lease(struct message *message) {
     struct lease *lease = message->data;
     struct sandbox *sandbox = lease->member->sandbox;
-    agent_lease(sandbox, lease->frozen, lease->end_in_ms);
+    agent_lease(sandbox, lease->frozen, lease->runway);
+    host.delay_cost += rate_cost(lease->rate, now.steady - lease->sent_at);
     lease->cpu_us = sandbox->cpu_us;
     lease->has_processes = sandbox->workload.living_ms > 0;
 }
@@ -75,9 +80,13 @@ void session_lease(struct session *session, leased_fn *next) {
     *lease = (struct lease){
         .member = session->member,
         .frozen = session->life.frozen,
-        .end_in_ms = clock_until(now.wall, session->record.expires_at) + BACKSTOP_MS,
+        .runway = funds_runway(&session->life, &session->record, now.steady),
+        .sent_at = now.steady,
+        .rate = session->record.meter.rates.running,
         .next = next,
     };
+    uint64_t left_ms = clock_until(now.wall, session->record.expires_at) + BACKSTOP_MS;
+    lease->runway.end_in_ms = MIN(lease->runway.end_in_ms, left_ms);
     line_send(&session->member->link,
               (struct message){ .serve = serve_lease, .done = on_leased, .data = lease });
 }
@@ -96,6 +105,14 @@ static void make_move(struct session *session, const struct move *move) {
         session->record.warned_for = session->record.expires_at;
         persist(session);
         break;
+    case MOVE_WARN_COST:
+        session->record.cost_warned_for = session->record.limits.of[WB_CAP_COST];
+        persist(session);
+        break;
+    case MOVE_POST:
+        persist(session);
+        break;
+    case MOVE_LEASE:
     case MOVE_FREEZE:
     case MOVE_THAW:
         session_lease(session, NULL);

@@ -7,9 +7,11 @@ struct write {
     struct session *session;
     struct session_record record;
     const struct head *proposal;
+    struct ask ask;
     written_fn *done;
     void *data;
 
+    struct receipt receipt;
     struct head stored;
     bool lost;
 };
@@ -25,6 +27,18 @@ static void serve(struct message *message) {
         message->outcome = REFUSED;
         return;
     }
+    struct receipt refusal;
+    if (!entry->record.version && write->record.state == STATE_STARTING &&
+        books_refuse(write->ask, &refusal)) {
+        write->receipt = refusal;
+        message->outcome = REFUSED;
+        return;
+    }
+    struct sandbox *sandbox = sandbox_find(entry->record.sandbox.pid ?: write->record.sandbox.pid);
+    if (sandbox)
+        sandbox_catch_up(sandbox);
+    if (entry->record.state != STATE_ENDED)
+        write->receipt = books_post(&entry->tab, &write->record.meter, write->ask);
     store_write(entry, &write->record, write->proposal);
     write->stored = entry->head;
     write->lost = tree_is_lost(&entry->head.tree);
@@ -57,6 +71,8 @@ static void on_written(struct message *message) {
          write->record.version, done ? "is done" : "fails", write->stored.serial,
          write->lost ? ", which is lost" : "");
     session->writes--;
+    money_answered(session, write->record.version,
+                   message->outcome == UNKNOWN ? &(struct receipt){ 0 } : &write->receipt);
     session->unrecorded = !done;
     if (done)
         confirmed(write);
@@ -75,7 +91,10 @@ void commit(struct session *session, struct head *proposal, written_fn *done, vo
         proposal->serial = session->record.version;
         faults_tempt();
     }
+    struct surroundings around = surroundings_of(session);
+    struct ask ask = funds_post(&session->life, &session->record, &around);
     *write = (struct write){ .session = session,
+                             .ask = ask,
                              .record = session->record,
                              .proposal = proposal,
                              .done = done,

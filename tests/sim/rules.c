@@ -73,7 +73,8 @@ static void check_workload(const struct session *session) {
     bool frozen = member->sandbox->frozen;
     REQUIRE(frozen || session->record.state != STATE_SUSPENDED,
             "session %d is suspended but not frozen", number);
-    REQUIRE(!frozen || session->working == 0, "session %d is frozen during a call", number);
+    REQUIRE(!frozen || session->working == 0 || session->was_stopped,
+            "session %d is frozen during a call", number);
 }
 
 /* Timers run on the steady clock, so a leap of the other is noticed late. */
@@ -94,6 +95,7 @@ static void check_session(const struct session *session) {
 void rules_check_step(void) {
     const struct sandbox *sandbox;
     size_t count = 0;
+    rules_check_books();
     if (!engine.loaded)
         return;
     DL_FOREACH(host.sandboxes, sandbox) {
@@ -116,7 +118,9 @@ static void check_idle(const struct session *session, uint64_t limit_ms) {
 static void check_freeze(struct session *session) {
     struct sandbox *sandbox = session->member->sandbox;
     session->frozen_at = now.steady;
-    if (session->request == REQUEST_SUSPEND || session->request == REQUEST_HIBERNATE)
+    session->was_stopped = money_stops(session);
+    if (session->request == REQUEST_SUSPEND || session->request == REQUEST_HIBERNATE ||
+        session->was_stopped)
         return;
     check_idle(session, idle_limit(&session->record.policy));
     sandbox_catch_up(sandbox);
@@ -127,12 +131,21 @@ static void check_freeze(struct session *session) {
 /* Only a store that is emptied after the freeze can go unnoticed. */
 static void check_hibernation(const struct session *session) {
     struct story *story = session->story;
-    if (session->request != REQUEST_HIBERNATE)
+    if (session->request != REQUEST_HIBERNATE && !money_stops(session))
         check_idle(session, hibernate_ms(&session->record.policy));
+    const struct head *stored = &store.entries[story->number].head;
+    if (stored->is_rollback && stored->serial > session->record.head.serial)
+        return; /* its client asked for that, though the answer was lost */
     story->promised = volume_of(session);
     REQUIRE(is_stored(story, story->promised) ||
                 (store.era > 0 && store.emptied_at >= session->frozen_at),
             "session %d is hibernated with files that the store lacks", story->number);
+}
+
+static void check_cost_end(const struct session *session) {
+    REQUIRE(money_stops(session), "session %d ends with money left", session->story->number);
+    if (session->member && session->record.policy.when != WB_SAVE_NEVER)
+        check_hibernation(session);
 }
 
 static void check_admission(const struct session *session) {
@@ -160,6 +173,8 @@ void rules_check_move(struct session *session, const struct move *move) {
         check_freeze(session);
     if (move->type == MOVE_EVENT && move->event == EVENT_HIBERNATE)
         check_hibernation(session);
+    if (move->type == MOVE_EVENT && move->event == EVENT_COST_CAP)
+        check_cost_end(session);
     if (move->type == MOVE_ADMIT)
         check_admission(session);
     if (move->type == MOVE_ANSWER)

@@ -24,7 +24,9 @@ bool files_include(struct files a, struct files b) {
 
 struct sandbox *sandbox_create(void) {
     struct sandbox *sandbox = MAKE(struct sandbox);
-    *sandbox = (struct sandbox){ .number = ++host.created, .alive = true, .end_at = NEVER };
+    *sandbox = (struct sandbox){
+        .number = ++host.created, .alive = true, .freeze_at = NEVER, .end_at = NEVER
+    };
     DL_APPEND(host.sandboxes, sandbox);
     return sandbox;
 }
@@ -57,12 +59,22 @@ static uint64_t spend(uint64_t *left_ms, uint64_t ms) {
     return spent;
 }
 
+static uint64_t recorded_rate(const struct sandbox *sandbox) {
+    const struct session_record *record =
+        sandbox->served ? &store.entries[sandbox->served->number].record : NULL;
+    bool runs =
+        record && record->sandbox.pid == sandbox->number && record->meter.gear == GEAR_RUNNING;
+    return runs ? record->meter.rates.running : 0;
+}
+
 void sandbox_catch_up(struct sandbox *sandbox) {
     struct workload *workload = &sandbox->workload;
-    uint64_t ran_ms = clock_until(MAX(sandbox->ran_until, sandbox->held_until), now.steady);
+    uint64_t from = sandbox->ran_until, until = MIN(now.steady, sandbox->freeze_at);
+    uint64_t ran_ms = clock_until(MAX(from, sandbox->held_until), until);
     sandbox->ran_until = now.steady;
     if (sandbox->frozen || !sandbox->alive)
         return;
+    host.ran_cost += rate_cost(recorded_rate(sandbox), clock_until(from, until));
     sandbox->cpu_us += BUSY_MILLICORES * spend(&workload->busy_ms, ran_ms);
     sandbox->cpu_us += LIGHT_MILLICORES * spend(&workload->living_ms, ran_ms);
     uint64_t writes_left = howmany(workload->writing_ms, WRITE_EVERY_MS);
@@ -77,12 +89,13 @@ static void end_if_due(void *data) {
         sandbox_die(sandbox);
 }
 
-void agent_lease(struct sandbox *sandbox, bool frozen, uint64_t end_in_ms) {
+void agent_lease(struct sandbox *sandbox, bool frozen, struct runway runway) {
     sandbox_catch_up(sandbox);
     sandbox->claimed = true;
     sandbox->frozen = frozen;
-    sandbox->end_at = now.steady + end_in_ms;
-    world_after(end_in_ms, end_if_due, sandbox);
+    sandbox->freeze_at = clock_after(now.steady, runway.freeze_in_ms);
+    sandbox->end_at = now.steady + runway.end_in_ms;
+    world_after(runway.end_in_ms, end_if_due, sandbox);
 }
 
 void agent_write(struct sandbox *sandbox) {

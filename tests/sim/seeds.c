@@ -19,9 +19,10 @@ static void on_abort(int signal) {
     (void)!write(STDERR_FILENO, how_to_replay, strlen(how_to_replay));
 }
 
-static void run_seed(unsigned seed, FILE *trace) {
+static void run_seed(scenario *simulate, unsigned seed, FILE *trace) {
     snprintf(how_to_replay, sizeof how_to_replay,
-             "To see its trace: WARMBOX_SIM_SEED=%u test-sim --filter 'sim/no_*'\n", seed);
+             "To see its trace: WARMBOX_SIM_SEED=%u test-sim --filter 'sim/%s_*'\n", seed,
+             simulate == simulate_storm ? "no" : "fifty");
     const char *failure = simulate(seed, trace);
     if (failure)
         cr_assert_fail("seed %u: %s. %s", seed, failure, how_to_replay);
@@ -37,18 +38,26 @@ static unsigned setting(const char *name, unsigned usual) {
     return (unsigned)number;
 }
 
-Test(sim, no_order_of_calls_and_faults_breaks_a_rule) {
+static void run_seeds(scenario *simulate, unsigned rarity) {
     unsigned only = setting("WARMBOX_SIM_SEED", 0);
-    unsigned seeds = setting("WARMBOX_SIM_SEEDS", USUAL_SEEDS);
+    unsigned seeds = setting("WARMBOX_SIM_SEEDS", USUAL_SEEDS) / rarity;
     sigaction(SIGABRT, &(struct sigaction){ .sa_handler = on_abort }, NULL); /* core's asserts */
     for (unsigned seed = only ? only : 1; seed <= (only ? only : seeds); seed++)
-        run_seed(seed, only ? stderr : NULL);
+        run_seed(simulate, seed, only ? stderr : NULL);
     cr_log_info("%lu steps, %lu saves acknowledged", reached.steps, reached.acknowledged);
+}
+
+Test(sim, no_order_of_calls_and_faults_breaks_a_rule) {
+    run_seeds(simulate_storm, 1);
+}
+
+Test(sim, fifty_sessions_never_pass_a_budget_and_use_95_percent_of_it) {
+    run_seeds(simulate_spree, 200);
 }
 
 Test(sim, the_runs_reach_every_state_move_and_fault) {
     for (unsigned seed = 1; seed <= 200; seed++)
-        run_seed(seed, NULL);
+        run_seed(simulate_storm, seed, NULL);
     for (int state = 0; state < STATE_COUNT; state++)
         cr_expect(reached.states[state], "no session is %s", session_state_names[state]);
     for (int end = END_NONE + 1; end < END_COUNT; end++) /* no model removes a single record */
@@ -62,14 +71,15 @@ Test(sim, the_runs_reach_every_state_move_and_fault) {
     for (enum fault fault = 0; fault < FAULT_COUNT; fault++)
         cr_expect(reached.faults[fault], "it never happens that %s", fault_name(fault));
     cr_expect(reached.acknowledged && reached.forks && reached.adopted && reached.reaped);
-    cr_expect(reached.saved_anew && reached.heads_moved);
+    cr_expect(reached.saved_anew && reached.heads_moved && reached.recalls);
+    cr_expect(reached.verdicts[VERDICT_GRANTED] && reached.verdicts[VERDICT_EXHAUSTED]);
 }
 
 static char *trace_of(unsigned seed) {
     char *text;
     size_t size;
     FILE *trace = open_memstream(&text, &size);
-    run_seed(seed, trace);
+    run_seed(simulate_storm, seed, trace);
     fclose(trace);
     return text;
 }

@@ -1,15 +1,15 @@
 /* sim.h: the real core in fake time, among models of all that it works with.
  *
  *   schedule, line, faults        time, connections and what goes wrong
- *   sandbox, store                the world, which outlives a daemon
- *   daemon, members, moves,
+ *   sandbox, store, books         the world, which outlives a daemon
+ *   daemon, members, moves, money,
  *   persist, save, restore, use   src/engine in small: it carries out core's moves and orders
  *   clients                       what is asked of sessions
  *   rules                         what must hold, judged by the world and not by core's books */
 #pragma once
 
 #include "core/fleet.h"
-#include "core/life.h"
+#include "core/funds.h"
 #include "faults.h"
 #include "world.h"
 
@@ -43,6 +43,7 @@ struct call {
 
     struct member *member; /* the one that it entered */
     uint64_t generation;
+    bool is_stalled;   /* frozen under it, for lack of money */
     struct files seen; /* the volume as it left it */
     struct call *prev, *next;
 };
@@ -68,6 +69,7 @@ struct session {
     /* Only the rules read these. */
     struct files rolled_back_to; /* its client hears of a rollback once the session runs again */
     uint64_t called_at, frozen_at;
+    bool was_stopped; /* its latest freeze was for lack of money */
 };
 
 struct engine {
@@ -77,6 +79,7 @@ struct engine {
     struct fleet fleet;
     struct fleet_site site;
     struct fleet_pool pool;
+    struct purse purse;
     uint64_t wake_at;
 };
 
@@ -85,6 +88,7 @@ struct reached {
     unsigned long steps, states[STATE_COUNT], ends[END_COUNT], moves[MOVE_ANSWER + 1];
     unsigned long saves[SAVE_ROLLBACK + 1], orders[ORDER_REFUSE + 1], faults[FAULT_COUNT];
     unsigned long acknowledged, forks, adopted, reaped, saved_anew, heads_moved;
+    unsigned long verdicts[VERDICT_EXHAUSTED + 1], recalls;
 };
 
 extern struct engine engine;
@@ -95,11 +99,15 @@ extern struct reached reached;
 #define EACH_SESSION(session)                                                                      \
     for (struct session *session = session_after(NULL); session; session = session_after(session))
 
-/* run.c. Returns the rule that the run broke, or NULL. `trace` may be NULL. */
-const char *simulate(unsigned seed, FILE *trace);
+/* run.c. Each returns the rule that the run broke, or NULL. `trace` may be NULL. */
+typedef const char *scenario(unsigned seed, FILE *trace);
+/* A few sessions, of which anything is asked, and every fault. */
+scenario simulate_storm;
+/* As many as there can be spend one budget, while the daemon and the store come and go. */
+scenario simulate_spree;
 
 /* daemon.c */
-void daemon_begin(void);
+void daemon_begin(size_t its_capacity, size_t its_queue_limit);
 void daemon_restart(void);
 void daemon_connect(void);
 void daemon_disconnect(void);
@@ -128,7 +136,8 @@ typedef void leased_fn(struct session *session, const struct lease *lease);
 struct lease {
     struct member *member;
     bool frozen;
-    uint64_t end_in_ms;
+    struct runway runway;
+    uint64_t sent_at, rate;
     leased_fn *next;
 
     uint64_t cpu_us;
@@ -142,6 +151,15 @@ typedef void written_fn(void *data, bool done);
 void persist(struct session *session);
 /* Gives `proposal` its serial. Without one, it only has the store confirm the head. */
 void commit(struct session *session, struct head *proposal, written_fn *done, void *data);
+
+/* money.c */
+void money_recall(struct recall recall);
+void money_answered(struct session *session, uint64_t version, const struct receipt *receipt);
+/* Whether it must sleep, idle or not. */
+bool money_stops(const struct session *session);
+void rules_check_books(void);
+/* Once the budget is spent. */
+void rules_check_bill(void);
 
 /* save.c */
 extern const char *const save_names[SAVE_ROLLBACK + 1];
@@ -160,6 +178,7 @@ void calls_saved(struct call *calls, bool saved);
 
 /* clients.c */
 void clients_begin(void);
+void clients_begin_spree(void);
 void clients_stop(void);
 struct story *any_story(void);
 void client_fork(const struct session *parent);

@@ -63,6 +63,7 @@ void store_stop(uint64_t for_ms) {
 
 void store_empty(void) {
     memset(store.entries, 0, sizeof store.entries);
+    store.exhausted_at = 0;
     store.era++;
     store.emptied_at = now.steady;
 }

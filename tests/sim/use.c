@@ -55,7 +55,9 @@ static void serve_exit(struct message *message) {
     struct call *call = message->data;
     struct sandbox *sandbox = call->member->sandbox;
     struct workload *workload = &sandbox->workload;
-    if (call->purpose == TO_WATCH)
+    call->is_stalled =
+        sandbox->frozen ? call->session->was_stopped : now.steady >= sandbox->freeze_at;
+    if (call->purpose == TO_WATCH || call->is_stalled)
         return;
     REQUIRE(!sandbox->frozen, "a command runs in frozen sandbox %d", sandbox->number);
     sandbox_catch_up(sandbox);
@@ -66,9 +68,14 @@ static void serve_exit(struct message *message) {
     call->seen = sandbox->volume;
 }
 
+static task_fn exit_command;
+
 /* A slow client can still be reading when the session has moved on. */
 static void on_exited(struct message *message) {
-    if (message->outcome == DONE)
+    struct call *call = message->data;
+    if (message->outcome == DONE && call->is_stalled)
+        daemon_after(200, exit_command, call);
+    else if (message->outcome == DONE)
         daemon_after(ONE_OF(0, 0, 0, 20, 500), on_output_sent, message->data);
     else
         answer(message->data, false);

@@ -1,7 +1,7 @@
 /* world.h: what outlives a daemon: sandboxes with their agents, and the store. */
 #pragma once
 
-#include "core/session.h"
+#include "core/funds.h"
 #include "line.h"
 
 #define FILE_COUNT 4
@@ -35,7 +35,7 @@ struct workload {
 struct sandbox {
     int number;
     bool alive, claimed, frozen;
-    uint64_t end_at;
+    uint64_t freeze_at, end_at;
     struct member *member; /* what the daemon knows of it, if anything */
     struct story *served;  /* the first session that it was given to */
 
@@ -51,6 +51,8 @@ struct host {
     int created;
     unsigned writes;
     uint64_t marks;
+    uint64_t ran_cost;   /* of workloads, while the store knew them to be running */
+    uint64_t delay_cost; /* an agent counts only from when a lease reaches it */
 };
 extern struct host host;
 
@@ -65,7 +67,7 @@ void sandbox_die(struct sandbox *sandbox);
 void sandbox_destroy(struct sandbox *sandbox);
 /* Lets the workload do what it would have done by now. */
 void sandbox_catch_up(struct sandbox *sandbox);
-void agent_lease(struct sandbox *sandbox, bool frozen, uint64_t end_in_ms);
+void agent_lease(struct sandbox *sandbox, bool frozen, struct runway runway);
 void agent_write(struct sandbox *sandbox);
 void agent_lay(struct sandbox *sandbox, const struct head *head);
 /* It knows the last `mark` and the last `since`. */
@@ -73,20 +75,27 @@ struct changes agent_changes(struct sandbox *sandbox, uint64_t since, uint64_t m
 
 /* store.c */
 
-#define MAX_SESSIONS 12
+#define MAX_SESSIONS 50
 #define KEPT_CHECKPOINTS 8
+
+struct tab {
+    struct spend posted;
+    struct slice slice;
+};
 
 struct entry {
     struct session_record record; /* its version is 0 while there is none */
     struct head head;
     struct wb_tree checkpoints[KEPT_CHECKPOINTS];
     size_t commits;
+    struct tab tab;
 };
 
 struct store {
     bool up;
     uint64_t down_until, full_until, emptied_at;
-    unsigned era; /* rises when it is emptied */
+    unsigned era;                  /* rises when it is emptied */
+    uint64_t budget, exhausted_at; /* NEVER for none; the amount that was last used up */
     struct entry entries[MAX_SESSIONS];
 };
 extern struct store store;
@@ -101,3 +110,18 @@ void store_write(struct entry *entry, const struct session_record *record,
                  const struct head *proposal);
 void store_stop(uint64_t for_ms);
 void store_empty(void);
+
+/* books.c */
+
+#define SIM_RATES ((struct rates){ .running = 1000 * HOUR_MS, .frozen = 250 * HOUR_MS })
+
+struct receipt {
+    enum verdict verdict;
+    struct slice slice;
+    struct standing standing;
+};
+
+struct standing books_standing(void);
+struct receipt books_post(struct tab *tab, const struct meter *meter, struct ask ask);
+/* Whether a new session would get no slice. */
+bool books_refuse(struct ask ask, struct receipt *receipt);

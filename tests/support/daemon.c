@@ -56,14 +56,23 @@ static const char *or_else(const char *text, const char *fallback) {
     return text ? text : fallback;
 }
 
-static void append_providers(struct buffer *yaml, const struct settings *settings) {
+static void append_native(struct buffer *yaml, const char *name, const struct settings *settings) {
     const char *cgroup = getenv("WARMBOX_TEST_CGROUP");
-    buffer_puts(yaml, "providers:\n  native: {type: native");
+    buffer_printf(yaml, "  %s: {type: native", name);
     if (cgroup && *cgroup)
         buffer_printf(yaml, ", cgroup_root: '%s'", cgroup);
     if (settings->native)
         buffer_printf(yaml, ", %s", settings->native);
-    buffer_puts(yaml, settings->local ? "}\n  local: {type: local}\n" : "}\n");
+    buffer_puts(yaml, "}\n");
+}
+
+static void append_providers(struct buffer *yaml, const struct settings *settings) {
+    buffer_puts(yaml, "providers:\n");
+    append_native(yaml, "native", settings);
+    if (settings->second)
+        append_native(yaml, "second", settings);
+    if (settings->local)
+        buffer_puts(yaml, "  local: {type: local}\n");
     if (settings->engine)
         buffer_printf(yaml, "  docker: {host: '%s', %s}\n", settings->engine,
                       or_else(settings->docker, ""));
@@ -86,8 +95,9 @@ static void write_config(const struct daemon *daemon, const char *name,
 
 void daemon_configure(const struct daemon *daemon, const struct settings *settings) {
     write_config(daemon, "warmbox.yaml", settings);
-    if (settings->engine)
-        write_config(daemon, "purge.yaml", &(struct settings){ .engine = settings->engine });
+    if (settings->engine || settings->second)
+        write_config(daemon, "purge.yaml",
+                     &(struct settings){ .engine = settings->engine, .second = settings->second });
 }
 
 struct daemon *daemon_new(void) {

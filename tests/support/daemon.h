@@ -20,6 +20,7 @@ struct settings {
     const char *engine;         /* the `host` of a provider `docker`, if there is to be one */
     const char *docker;         /* further keys of that */
     bool local;                 /* also declares the provider `local` */
+    bool second;                /* and `second`, which is of the type native too */
     const char *template;       /* the keys of the template `default`; NULL: a pool of one */
     const char *templates;      /* further templates */
 };

@@ -13,17 +13,14 @@
 #define MAX_WAIT_MS HOUR_MS
 
 static int read_limits(json_t *given, struct wb_limits *limits, struct wb_error *err) {
-    const char *names[WB_CAP_COUNT + 2] = { [WB_CAP_COUNT] = "cost" };
-    for (int cap = 0; cap < WB_CAP_COUNT; cap++)
+    const char *names[WB_CAP_COUNT + 1] = { 0 };
+    for (enum wb_cap cap = 0; cap < WB_CAP_COUNT; cap++)
         names[cap] = wb_caps[cap].name;
-    if (fields_check(given, names, err) < 0 || fields_refuse_unbuilt(given, NAMES("cost"), err) < 0)
+    if (fields_check(given, names, err) < 0)
         return -1;
-    for (int cap = 0; cap < WB_CAP_COUNT; cap++) {
-        const struct wb_cap_info *info = &wb_caps[cap];
-        if (field_quantity(given, info->name, info->unit, info->min, info->max, &limits->of[cap],
-                           err) < 0)
+    for (enum wb_cap cap = 0; cap < WB_CAP_COUNT; cap++)
+        if (field_cap(given, cap, &limits->of[cap], err) < 0)
             return -1;
-    }
     return 0;
 }
 

@@ -75,8 +75,7 @@ static void on_output(void *data, int stream, uint64_t offset, const char *bytes
 }
 
 /* The command's fate when the agent can no longer tell it. */
-static void presume(struct exec *exec, enum end_reason reason) {
-    bool on_purpose = reason != END_NONE && reason != END_CRASHED;
+static void presume(struct exec *exec, bool on_purpose) {
     exec->info = (struct job_info){ .id = exec->id,
                                     .status = on_purpose ? JOB_KILLED : JOB_LOST,
                                     .duration_us = clock_steady_us() - exec->began_us };
@@ -103,29 +102,36 @@ static void save_and_show(struct call *call) {
         call_save(call, keep_and_show);
 }
 
-static void note_session_end(struct exec *exec, enum end_reason reason) {
+/* Only a budget hibernates a session under a call. */
+static void note_session_end(struct exec *exec, const struct session_record *record) {
+    enum end_reason reason = record->end_reason;
     if (exec->info.status < JOB_KILLED)
         return;
     exec->cut_short_by = reason;
     exec->info.caps_hit |= reason == END_EXPIRED ? WB_CAP_BIT(WB_CAP_LIFETIME) : 0;
+    if (reason == END_COST_CAP ||
+        (record->state == STATE_HIBERNATED && exec->info.status == JOB_KILLED))
+        exec->info.caps_hit |= WB_CAP_BIT(WB_CAP_COST);
 }
 
 static void on_done(void *data, const struct channel_result *result) {
     struct exec *exec = data;
     struct call *call = exec->call;
     enum wb_code code = result->error.code;
-    enum end_reason reason = session_record(call->hold.session)->end_reason;
+    const struct session_record *record = session_record(call->hold.session);
+    enum end_reason reason = record->end_reason;
     exec->channel = NULL;
     if (!code) {
         exec->info = result->job;
-        note_session_end(exec, reason);
+        note_session_end(exec, record);
         if (exec->restart || exec->unmarked)
             call_await_record(call, save_and_show);
         else
             save_and_show(call);
-    } else if ((reason || code == WB_GONE) && (exec->starts || exec->view.mode >= VIEW_AT_EXIT)) {
-        presume(exec, reason);
-        note_session_end(exec, reason);
+    } else if ((reason || code == WB_GONE || code == WB_BUDGET) &&
+               (exec->starts || exec->view.mode >= VIEW_AT_EXIT)) {
+        presume(exec, reason ? reason != END_CRASHED : code == WB_BUDGET);
+        note_session_end(exec, record);
         show(call);
     } else if (code == WB_NOT_FOUND || (code == WB_GONE && call->hold.use == USE_TO_LOOK) ||
                (code == WB_CONFLICT && exec->unmarked)) {

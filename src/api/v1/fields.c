@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "api/v1/base64.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "loop/json.h"
 
 #define DEFAULT_PAGE 100
 #define MAX_PAGE 1000
+/* So that a Unix time, which is not taken, does not pass for a duration. */
+#define MAX_AGO_MS (3650 * DAY_MS)
 
 json_t *field(const json_t *object, const char *name) {
     json_t *value = json_object_get(object, name);
@@ -40,26 +43,13 @@ int fields_check(json_t *object, const char *const *known, struct wb_error *err)
     return 0;
 }
 
-static bool is_nothing(const json_t *value) {
-    return !value || json_is_null(value) || json_is_false(value) ||
-           (json_is_array(value) && json_array_size(value) == 0) ||
-           text_index(json_string_value(value), NAMES("never", "none")) >= 0;
-}
-
-static bool asks_nothing(json_t *value) {
-    const char *name;
-    json_t *member;
-    json_object_foreach(value, name, member)
-        if (!is_nothing(member))
-            return false;
-    return json_is_object(value) || is_nothing(value);
-}
-
-int fields_refuse_unbuilt(const json_t *object, const char *const *names, struct wb_error *err) {
-    for (; *names; names++)
-        if (!asks_nothing(field(object, *names)))
-            return wb_fail(err, WB_UNSUPPORTED, "%s: not supported by this version", *names);
-    return 0;
+bool field_is_none(const json_t *object, const char *name) {
+    const json_t *value = field(object, name);
+    const char *word = json_string_value(value);
+    if (word)
+        return strcasecmp(word, "none") == 0 || strcasecmp(word, "never") == 0;
+    return value && !json_is_number(value) && !json_is_true(value) &&
+           json_array_size(value) + json_object_size(value) == 0;
 }
 
 int field_check_text(const json_t *value, struct wb_error *err) {
@@ -183,6 +173,28 @@ int field_env(const json_t *object, struct strings *env, struct wb_error *err) {
 int field_labels(const json_t *object, struct strings *labels, struct wb_error *err) {
     static const struct pair_rules rules = { "labels", MAX_LABELS, 256, KIB, 8 * KIB };
     return read_pairs(object, &rules, labels, err);
+}
+
+int field_cap(const json_t *limits, enum wb_cap cap, uint64_t *value, struct wb_error *err) {
+    const struct wb_cap_info *info = &wb_caps[cap];
+    if (info->initial == 0 && field_is_none(limits, info->name))
+        return 0;
+    return field_quantity(limits, info->name, info->unit, info->min, info->max, value, err);
+}
+
+int query_time(const struct call *call, const char *name, uint64_t *unix_ms, struct wb_error *err) {
+    const char *text = http_query(call->request, name);
+    uint64_t amount, now = clock_unix_ms();
+    if (!text)
+        return 0;
+    if (unit_parse_time(text, &amount, err) == 0)
+        *unix_ms = amount / 1000;
+    else if (unit_parse(WB_UNIT_MS, text, 0, MAX_AGO_MS, &amount, &(struct wb_error){ 0 }) == 0)
+        *unix_ms = now - amount;
+    else
+        return wb_fail(err, WB_INVALID, "%s: %s, or a duration ago such as 24h", name,
+                       err->message);
+    return 0;
 }
 
 int query_encoding(const struct call *call, bool *base64, struct wb_error *err) {

@@ -18,8 +18,8 @@ json_t *field(const json_t *object, const char *name);
 int field_check_name(const char *kind, const char *name, const char *const *known,
                      struct wb_error *err);
 int fields_check(json_t *object, const char *const *known, struct wb_error *err);
-/* Refuses those of `names` that ask for anything: not false, "never", "none" or empty. */
-int fields_refuse_unbuilt(const json_t *object, const char *const *names, struct wb_error *err);
+/* Whether it is there, but is false, "none", "never" or empty. */
+bool field_is_none(const json_t *object, const char *name);
 
 /* A string with no NUL, short enough to be an argument. The error names nothing. */
 int field_check_text(const json_t *value, struct wb_error *err);
@@ -32,6 +32,8 @@ int field_quantity(const json_t *object, const char *name, enum wb_unit unit, ui
 int field_encoding(const json_t *object, bool *base64, struct wb_error *err);
 int field_bytes(const json_t *object, const char *name, bool base64, struct buffer *out,
                 struct wb_error *err);
+/* One that need not be set may be "none", which is like leaving it out. */
+int field_cap(const json_t *limits, enum wb_cap cap, uint64_t *value, struct wb_error *err);
 /* `expires_in`. */
 int field_expiry(const json_t *object, uint64_t *expires_in_ms, struct wb_error *err);
 /* These give lists of "name=value". */
@@ -42,5 +44,7 @@ int field_labels(const json_t *object, struct strings *labels, struct wb_error *
 int query_encoding(const struct call *call, bool *base64, struct wb_error *err);
 int query_number(const struct call *call, const char *name, uint64_t min, uint64_t max,
                  uint64_t *value, struct wb_error *err);
+/* A time, a date, or a duration ago. */
+int query_time(const struct call *call, const char *name, uint64_t *unix_ms, struct wb_error *err);
 /* `limit`, for a page of a list. */
 int query_page_size(const struct call *call, size_t *size, struct wb_error *err);

@@ -65,6 +65,15 @@ static const struct route {
     { "GET", "/v1/tokens", v1_list_tokens, .audience = FOR_ADMIN },
     { "DELETE", "/v1/tokens/{part}", v1_revoke_token, .audience = FOR_ADMIN },
     { "GET", "/v1/pools", .handle = v1_pools },
+    { "PATCH", "/v1/pools/{template}", v1_update_pools, .json_limit = SMALL,
+      .audience = FOR_ADMIN },
+    { "GET", "/v1/cost", v1_cost, .parameters = { "by", "since", "until", "tenant" } },
+    { "GET", "/v1/budgets", v1_budgets, .parameters = { "tenant", "limit", "cursor" } },
+    { "PUT", "/v1/budget", v1_put_budget, .json_limit = SMALL, .audience = FOR_ADMIN },
+    { "DELETE", "/v1/budget", v1_delete_budget, .audience = FOR_ADMIN },
+    { "PUT", T "/budget", v1_put_budget, .json_limit = SMALL, .audience = FOR_ADMIN },
+    { "DELETE", T "/budget", v1_delete_budget, .audience = FOR_ADMIN },
+    { "GET", "/v1/status", v1_status, .parameters = { "after" }, .audience = FOR_OPERATORS },
     { "GET", "/v1/events", v1_events, .parameters = { "session", "tenant", "after", "limit" } },
     { "GET", "/v1/openapi.json", .handle = v1_openapi },
     { "GET", "/metrics", v1_metrics, .audience = FOR_OPERATORS },
@@ -74,11 +83,11 @@ static const struct route {
 
 /* An id that is too long to be one becomes one that names nothing. */
 static void take_id(struct call *call, const char *placeholder, const char *id, size_t length) {
-    bool is_tenant = text_starts(placeholder, "{tenant}");
-    char *field = is_tenant                               ? call->tenant_id
+    bool is_name = text_starts(placeholder, "{tenant}") || text_starts(placeholder, "{template}");
+    char *field = is_name                                 ? call->name
                   : text_starts(placeholder, "{session}") ? call->session_id
                                                           : call->part_id;
-    size_t room = is_tenant ? sizeof call->tenant_id : SESSION_ID_SIZE;
+    size_t room = is_name ? sizeof call->name : SESSION_ID_SIZE;
     text_copy(field, length < room ? length + 1 : room, length < room ? id : "(too long)");
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "loop/json.h"
 
 /* Null for NEVER. */
@@ -15,7 +16,8 @@ static json_t *limits_json(const struct session_record *record) {
     static const char *const suffixes[] = { [WB_UNIT_COUNT] = "",
                                             [WB_UNIT_CORES] = "",
                                             [WB_UNIT_BYTES] = "_bytes",
-                                            [WB_UNIT_MS] = "_seconds" };
+                                            [WB_UNIT_MS] = "_seconds",
+                                            [WB_UNIT_USD] = "_usd" };
     struct wb_limits limits = record->limits;
     if (record->disk_in_memory && limits.of[WB_CAP_MEMORY])
         limits.of[WB_CAP_MEMORY] += limits.of[WB_CAP_DISK];
@@ -23,7 +25,9 @@ static json_t *limits_json(const struct session_record *record) {
     for (int cap = 0; cap < WB_CAP_COUNT; cap++) {
         enum wb_unit unit = wb_caps[cap].unit;
         uint64_t value = limits.of[cap];
-        uint64_t scale = unit == WB_UNIT_CORES || unit == WB_UNIT_MS ? 1000 : 1;
+        uint64_t scale = unit == WB_UNIT_USD                           ? USD
+                         : unit == WB_UNIT_CORES || unit == WB_UNIT_MS ? 1000
+                                                                       : 1;
         AUTO_FREE char *name = xasprintf("%s%s", wb_caps[cap].name, suffixes[unit]);
         json_object_set_new(object, name, value ? scaled(value, scale) : json_null());
     }
@@ -73,7 +77,7 @@ json_t *session_json(const struct call *call, const struct session_record *recor
         config_template(engine_config(call->api->engine), record->template);
     bool keeps = session_keeps_checkpoints(record);
     /* clang-format off */
-    return json_pack("{ss ss ss ss ss ss ss so so sb sI so so so so so so so so so sn so so so so so so}",
+    return json_pack("{ss ss ss ss ss ss ss so so sb sI so so so so so so so so so so so so so so so so}",
         "id", record->id,
         "state", session_state_names[record->state],
         "template", record->template,
@@ -94,7 +98,7 @@ json_t *session_json(const struct call *call, const struct session_record *recor
         "checkpoint", json_text(keeps ? record->head.id : NULL),
         "save_error", json_text(record->save_error),
         "forked_from", json_text(record->forked_from),
-        "cost_usd",
+        "cost_usd", json_usd(funds_cost_at(record, clock_unix_ms())),
         "created_at", json_time(record->created_at),
         "expires_at", json_time(record->expires_at),
         "ended_at", json_time(record->ended_at),

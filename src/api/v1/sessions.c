@@ -4,6 +4,7 @@
 #include "api/v1/gate_fields.h"
 #include "api/v1/session_view.h"
 #include "api/v1/v1.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "loop/json.h"
@@ -21,12 +22,13 @@ void v1_get_session(struct call *call) {
     engine_get(call->api->engine, call->session_id, &call->op);
 }
 
-static int check_patch(json_t *body, struct wb_error *err) {
+static int read_cost_cap(const json_t *body, uint64_t *cap, struct wb_error *err) {
     json_t *limits = field(body, "limits");
-    if (fields_check(body, NAMES("expires_in", "labels", "egress", "secrets", "limits"), err) < 0 ||
-        (limits && fields_check(limits, NAMES("cost"), err) < 0))
-        return -1;
-    return fields_refuse_unbuilt(body, NAMES("limits"), err);
+    *cap = field_is_none(limits, "cost") ? NEVER : 0;
+    if (limits && (fields_check(limits, NAMES("cost"), err) < 0 ||
+                   field_cap(limits, WB_CAP_COST, cap, err) < 0))
+        return wb_explain(err, "limits");
+    return 0;
 }
 
 void v1_update_session(struct call *call) {
@@ -39,7 +41,10 @@ void v1_update_session(struct call *call) {
                                      .egress = field(body, "egress") ? &egress : NULL,
                                      .secrets = field(body, "secrets") ? &secrets : NULL };
     struct wb_error err;
-    if (check_patch(body, &err) < 0 || field_expiry(body, &change.expires_in_ms, &err) < 0 ||
+    if (fields_check(body, NAMES("expires_in", "labels", "egress", "secrets", "limits"), &err) <
+            0 ||
+        read_cost_cap(body, &change.cost_cap, &err) < 0 ||
+        field_expiry(body, &change.expires_in_ms, &err) < 0 ||
         field_labels(body, &labels, &err) < 0 || field_egress(body, &egress, &err) < 0 ||
         field_secrets(body, &secrets, &err) < 0) {
         call_fail(call, &err);

@@ -1,26 +1,21 @@
+#include "api/v1/fields.h"
 #include "api/v1/v1.h"
 
 extern const char openapi_document[];
-
-void v1_pools(struct call *call) {
-    const struct engine *engine = call->api->engine;
-    const struct tenant_config *tenant = tenants_find(engine_tenants(engine), call->caller.tenant);
-    json_auto_t *all = engine_pools(engine);
-    json_t *shown = json_array(), *pool;
-    size_t i;
-    json_array_foreach(all, i, pool) {
-        if (tenant) /* what `setup` prints is the operator's */
-            json_object_set_new(json_object_get(pool, "build"), "output", json_string(""));
-        if (!tenant || tenant_may_use(tenant, json_string_value(json_object_get(pool, "template"))))
-            json_array_append(shown, pool);
-    }
-    call_reply(call, 200, json_pack("{so}", "pools", shown));
-}
 
 void v1_metrics(struct call *call) {
     struct buffer text = { 0 };
     engine_metrics(call->api->engine, &text);
     call_reply_bytes(call, 200, "text/plain; version=0.0.4; charset=utf-8", &text);
+}
+
+void v1_status(struct call *call) {
+    uint64_t after = 0;
+    struct wb_error err;
+    if (query_time(call, "after", &after, &err) < 0)
+        call_fail(call, &err);
+    else
+        call_reply(call, 200, engine_status(call->api->engine, after));
 }
 
 void v1_health(struct call *call) {

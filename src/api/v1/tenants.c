@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "api/v1/budgets.h"
 #include "api/v1/fields.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -27,12 +28,13 @@ static json_t *tenant_json(const struct call *call, const struct tenant_usage *u
         [TENANT_BUILT_IN] = "built_in", [TENANT_FROM_CONFIG] = "config", [TENANT_FROM_API] = "api"
     };
     const struct tenant_config *tenant = usage->tenant;
-    return json_pack("{ss ss so? so so so sI sI}", "id", tenant->name, "source",
+    return json_pack("{ss ss so? so so so so sI sI}", "id", tenant->name, "source",
                      sources[tenants_source(tenants_of(call), tenant->name)], "templates",
                      tenant->has_templates ? json_of_strings(&tenant->templates) : NULL,
                      "max_sessions", quota_json(tenant->max_sessions), "max_storage_bytes",
                      quota_json(tenant->max_storage_bytes), "max_rate",
-                     quota_json(tenant->max_rate), "sessions",
+                     quota_json(tenant->max_rate), "budget",
+                     budget_json(tenants_budget(tenants_of(call), tenant->name)), "sessions",
                      (json_int_t)engine_tenant_sessions(call->api->engine, tenant->name),
                      "storage_bytes", (json_int_t)usage->storage_bytes);
 }
@@ -46,8 +48,8 @@ static void on_tenant(void *call, const struct tenants_result *result) {
 
 /* Another's tenant is asked for as "", which names none, so that the two answers are alike. */
 void v1_get_tenant(struct call *call) {
-    bool may_see = call_sees_tenant(call, call->tenant_id);
-    tenants_get(tenants_of(call), may_see ? call->tenant_id : "", on_tenant, call);
+    bool may_see = call_sees_tenant(call, call->name);
+    tenants_get(tenants_of(call), may_see ? call->name : "", on_tenant, call);
 }
 
 static void on_page(void *call, const struct tenants_result *result) {
@@ -106,7 +108,7 @@ static int read_tenant(const struct call *call, struct tenant_config *tenant,
     json_t *body = call->json;
     if (fields_check(body, NAMES("templates", "max_sessions", "max_storage", "max_rate", "budget"),
                      err) < 0 ||
-        fields_refuse_unbuilt(body, NAMES("budget"), err) < 0 ||
+        field_budget(body, &tenant->budget, err) < 0 ||
         field_quantity(body, "max_sessions", WB_UNIT_COUNT, 0, MAX_COUNT, &tenant->max_sessions,
                        err) < 0 ||
         field_quantity(body, "max_storage", WB_UNIT_BYTES, 0, MAX_STORAGE_BYTES,
@@ -122,15 +124,16 @@ static void on_put(void *data, const struct tenants_result *result) {
         call_fail(call, &result->error);
         return;
     }
-    engine_audit(call->api->engine, "tenant.updated", call->tenant_id, json_object());
+    engine_audit(call->api->engine, "tenant.updated", call->name, json_object());
     v1_get_tenant(call);
 }
 
 void v1_put_tenant(struct call *call) {
-    struct tenant_config tenant = { .name = call->tenant_id,
+    struct tenant_config tenant = { .name = call->name,
                                     .max_sessions = NEVER,
                                     .max_storage_bytes = NEVER,
-                                    .max_rate = NEVER };
+                                    .max_rate = NEVER,
+                                    .budget = NO_BUDGET };
     struct wb_error err;
     call->on_left = NULL;
     if (read_tenant(call, &tenant, &err) < 0)
@@ -146,7 +149,7 @@ static void on_removed(void *data, const struct tenants_result *result) {
         call_fail(call, &result->error);
         return;
     }
-    engine_audit(call->api->engine, "tenant.deleted", call->tenant_id, json_object());
+    engine_audit(call->api->engine, "tenant.deleted", call->name, json_object());
     call_reply(call, 204, NULL);
 }
 
@@ -157,7 +160,7 @@ static void on_evicted(struct engine_op *op, const struct session_record *record
         wb_explain(&op->error, "the deletion is unfinished, and can be repeated");
         call_fail(call, &op->error);
     } else {
-        tenants_remove(tenants_of(call), call->tenant_id, on_removed, call);
+        tenants_remove(tenants_of(call), call->name, on_removed, call);
     }
 }
 
@@ -167,10 +170,10 @@ static void on_condemned(void *data, const struct tenants_result *result) {
     if (result->error.code)
         call_fail(call, &result->error);
     else
-        engine_evict(call->api->engine, call->tenant_id, &call->op);
+        engine_evict(call->api->engine, call->name, &call->op);
 }
 
 /* It goes on if the client leaves. */
 void v1_delete_tenant(struct call *call) {
-    tenants_condemn(tenants_of(call), call->tenant_id, on_condemned, call);
+    tenants_condemn(tenants_of(call), call->name, on_condemned, call);
 }

@@ -1,6 +1,6 @@
 /* tenants.h: the handlers for tenants and their tokens.
  *
- * `call->tenant_id` is the path's tenant, or "" for the viewers of everything. `call->part_id` is a
+ * `call->name` is the path's tenant, or "" for the viewers of everything. `call->part_id` is a
  * token's id, or "" for all. Only the admin may reach any but the two that get and list tenants. */
 #pragma once
 

@@ -12,21 +12,21 @@ static void audit(const struct call *call, const char *type, const json_t *token
     const json_t *token;
     json_array_foreach(tokens, i, token)
         engine_audit(
-            call->api->engine, type, *call->tenant_id ? call->tenant_id : NULL,
+            call->api->engine, type, *call->name ? call->name : NULL,
             json_pack("{sO sO}", "token", field(token, "id"), "role", field(token, "role")));
 }
 
 static int read_request(const struct call *call, struct token_request *request,
                         struct wb_error *err) {
-    const char *role = token_role_names[*call->tenant_id ? ROLE_MEMBER : ROLE_VIEWER];
-    *request = (struct token_request){ .tenant = call->tenant_id, .key = call->key };
+    const char *role = token_role_names[*call->name ? ROLE_MEMBER : ROLE_VIEWER];
+    *request = (struct token_request){ .tenant = call->name, .key = call->key };
     if (fields_check(call->json, NAMES("role", "name"), err) < 0 ||
         field_text(call->json, "role", &role, err) < 0 ||
         field_check_name("role", role, token_role_names, err) < 0 ||
         field_text(call->json, "name", &request->name, err) < 0)
         return -1;
     request->role = (enum role)text_index(role, token_role_names);
-    if (request->role != ROLE_VIEWER && !*call->tenant_id)
+    if (request->role != ROLE_VIEWER && !*call->name)
         return wb_fail(err, WB_INVALID,
                        "role: a member belongs to a tenant: use /v1/tenants/{id}/tokens");
     if (request->name && strlen(request->name) > MAX_NAME_BYTES)
@@ -61,7 +61,7 @@ static void refuse_unknown_tenant(struct call *call) {
 }
 
 void v1_list_tokens(struct call *call) {
-    json_t *tokens = tenants_tokens(engine_tenants(call->api->engine), call->tenant_id);
+    json_t *tokens = tenants_tokens(engine_tenants(call->api->engine), call->name);
     if (tokens)
         call_reply(call, 200, json_pack("{so}", "tokens", tokens));
     else
@@ -80,8 +80,8 @@ static void on_revoked(void *call, const struct tenants_result *result) {
 /* A misspelt tenant must not pass for a revocation. */
 void v1_revoke_token(struct call *call) {
     struct tenants *tenants = engine_tenants(call->api->engine);
-    if (*call->tenant_id && !tenants_find(tenants, call->tenant_id))
+    if (*call->name && !tenants_find(tenants, call->name))
         refuse_unknown_tenant(call);
     else
-        tenants_revoke(tenants, call->tenant_id, call->part_id, on_revoked, call);
+        tenants_revoke(tenants, call->name, call->part_id, on_revoked, call);
 }

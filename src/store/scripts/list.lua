@@ -1,6 +1,6 @@
 -- One page of the sessions that are in all the named indexes, in order of id.
--- Returns the next cursor, then a record, an env and a head for each. The cursor of a tenant's list
--- is always one of its own ids.
+-- Returns the next cursor, then what add_session gives for each. The cursor of a tenant's list is
+-- always one of its own ids.
 local cursor, limit, with_env = ARGV[1], tonumber(ARGV[2]), ARGV[3] == 'env'
 local MAX_EXAMINED = 5000
 

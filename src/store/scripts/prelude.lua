@@ -1,7 +1,7 @@
 -- Precedes every script. docs/architecture.md lists the keys.
 local PREFIX = 'wb:1:'
 local META, EVENTS, RETIRING = PREFIX .. 'meta', PREFIX .. 'events', PREFIX .. 'retiring'
-local RETAINED = PREFIX .. 'retained'
+local RETAINED, METERS = PREFIX .. 'retained', PREFIX .. 'meters'
 local MAX_SESSION_EVENTS = 1000
 local KEY_LIFETIME_SECONDS = 86400
 
@@ -15,6 +15,12 @@ local function request_key(hash) return PREFIX .. 'request:' .. hash end
 local function tenant_key(id) return PREFIX .. 'tenant:' .. id end
 local function trail_key(tenant) return PREFIX .. 'trail:' .. tenant end
 local function evicted_key(tenant) return PREFIX .. 'evicted:' .. tenant end
+local function labelled_key(per, account) return PREFIX .. 'labelled:' .. per .. ':' .. account end
+
+-- A later tenant of the same id has another. Pools have that of the tenant ''.
+local function account_of(tenant)
+  return tenant .. '/' .. (redis.call('HGET', tenant_key(tenant), 'birth') or '')
+end
 
 -- Whether this is late news of a session that was erased with its tenant.
 local function was_evicted(tenant, session)
@@ -110,12 +116,14 @@ local function retire(id)
   redis.call('ZREM', RETIRING, id)
 end
 
--- Appends a session's record, env and head to a reply, if it has a record.
+-- Appends a session's record, env, head and slice to a reply, if it has a record.
 local function add_session(reply, id, with_env)
   local record, head = unpack(redis.call('HMGET', session_key(id), 'record', 'head'))
   if not record then return false end
   reply[#reply + 1] = record
   reply[#reply + 1] = with_env and redis.call('HGET', session_key(id), 'env') or '{}'
   reply[#reply + 1] = head or ''
+  local meter = cjson.decode(redis.call('HGET', METERS, id) or '{}')
+  reply[#reply + 1] = meter.to and meter.from .. ' ' .. meter.to or ''
   return true
 end

@@ -1,9 +1,10 @@
--- One transition: the record, its indexes, head, idempotency key and events, or nothing.
--- Returns a verdict. After 'saved' come the head as it now is, and whether its tree is 'lost'.
+-- One transition: the record, its indexes, head, idempotency key, spend and events, or nothing.
+-- Returns a verdict. After 'saved' come the head as it now is, whether its tree is 'lost', and a
+-- receipt. After 'unfunded' comes a receipt.
 local id, version, node, tenant, state, end_reason, ended_at, retained_until = unpack(ARGV, 1, 8)
 local record, env, indexes, witness, known, proposed, keep = unpack(ARGV, 9, 15)
 local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 16, 21)
-local max_events = ARGV[22]
+local max_events, posting = ARGV[22], cjson.decode(ARGV[23])
 local key, listed = session_key(id), checkpoints_key(id)
 local old_version, old_node, old_state, old_indexes, head =
     unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes', 'head'))
@@ -13,7 +14,7 @@ local function is_whole(checkpoint)
       (redis.call('HEXISTS', listed, checkpoint.id) == 1 and has_object(tenant, checkpoint.root))
 end
 
-local function add(checkpoint)
+local function add_checkpoint(checkpoint)
   if checkpoint.root ~= '' and not take_object(tenant, checkpoint.root) then return false end
   redis.call('HSET', listed, checkpoint.id, proposed)
   local unnamed = checkpoint.name and 0 or redis.call('RPUSH', unnamed_key(id), checkpoint.id)
@@ -33,9 +34,10 @@ local function accept_proposal()
     return false
   end
   if proposal.is_rollback then return is_whole(proposal) end
-  return add(proposal)
+  return add_checkpoint(proposal)
 end
 
+local is_keyed = false
 if old_version then
   if old_state == 'ended' and state == 'ended' then return {'saved'} end
   if old_state == 'ended' or old_node ~= node or tonumber(old_version) >= tonumber(version) then
@@ -53,8 +55,12 @@ elseif witness == redis.call('HGET', META, 'incarnation') then
 elseif hash ~= '' and subject == id then
   local first_fingerprint, first = recall(hash)
   if first then return {'repeat', first_fingerprint, first} end
-  redis.call('HSET', key, 'request', hash)
+  is_keyed = true
 end
+
+local refusal = not old_version and state == 'starting' and refuse_session(tenant, posting)
+if refusal then return {'unfunded', unpack(refusal)} end
+if is_keyed then redis.call('HSET', key, 'request', hash) end
 
 redis.call('HSET', key, 'version', version, 'node', node, 'tenant', tenant, 'state', state,
            'record', record, 'env', env, 'indexes', indexes)
@@ -84,4 +90,5 @@ if not old_version and on_create ~= '' then add_event(tenant, id, on_create) end
 if done and on_update ~= '' then add_event(tenant, id, on_update) end
 if old_state ~= state and on_change ~= '' then add_event(tenant, id, on_change) end
 trim_events(max_events, 3)
-return {'saved', head, is_whole(cjson.decode(head)) and '' or 'lost'}
+return {'saved', head, is_whole(cjson.decode(head)) and '' or 'lost',
+        unpack(post_session(id, tenant, posting))}

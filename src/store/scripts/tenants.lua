@@ -82,6 +82,7 @@ function actions.put(id, random, is_fixed, settings)
     return {'too_many_tenants', tostring(MAX_TENANTS)}
   end
   redis.call('HSET', tenant_key(id), 'settings', settings)
+  redis.call('HDEL', tenant_key(id), 'budget')
   if is_new then -- any tokens are those of a namesake that has left the config
     for _, field in ipairs(token_fields(id)) do redis.call('HDEL', tenant_key(id), field) end
     redis.call('HSET', tenant_key(id), 'birth', random)
@@ -102,7 +103,16 @@ function actions.issue(id, random, is_fixed, token_id, token, hash, fingerprint)
   return changed(id, random)
 end
 
--- In these three, removing comes first, so that they work in a full Redis.
+-- In these four, removing comes first, so that they work in a full Redis.
+
+function actions.budget(id, random, is_fixed, budget)
+  if has(id, 'deleting') or (is_fixed == '' and not has(id, 'settings')) then
+    return {'absent', ''}
+  end
+  redis.call('HDEL', tenant_key(id), 'budget')
+  if budget ~= '' then redis.call('HSET', tenant_key(id), 'budget', budget) end
+  return changed(id, random)
+end
 
 function actions.revoke(id, random, _, token_id)
   local revoked = {}
@@ -114,7 +124,12 @@ function actions.revoke(id, random, _, token_id)
   return changed(id, random, revoked)
 end
 
+-- Its spend stays in the ledger, but not its labels.
 function actions.condemn(id, random)
+  for _, per in ipairs({'hour', 'day'}) do
+    local list = labelled_key(per, account_of(id))
+    redis.call('UNLINK', list, unpack(redis.call('LRANGE', list, 0, -1)))
+  end
   redis.call('DEL', tenant_key(id))
   redis.call('ZREM', IDS, id)
   redis.call('HSET', tenant_key(id), 'deleting', '')

@@ -54,7 +54,7 @@ Test(units, a_value_out_of_range_names_the_bound) {
 Test(units, what_is_printed_reads_back_exactly) {
     unsigned seed = 1;
     for (int round = 0; round < 4000; round++) {
-        enum wb_unit unit = (enum wb_unit)(round % 4);
+        enum wb_unit unit = (enum wb_unit)(round % (WB_UNIT_USD + 1));
         uint64_t value = (uint64_t)(rand_r(&seed) % 5000) << rand_r(&seed) % 18;
         reads(unit, unit_format(unit, value).text, value);
     }
@@ -62,4 +62,27 @@ Test(units, what_is_printed_reads_back_exactly) {
 
 Test(units, a_time_is_rfc_3339_in_utc) {
     cr_expect_str_eq(unit_format_time(951782400007).text, "2000-02-29T00:00:00.007Z");
+}
+
+Test(units, dollars_are_exact_to_a_billionth) {
+    reads(WB_UNIT_USD, "0.0504", 50400000);
+    reads(WB_UNIT_USD, "$0.000000003", 3);
+    reads(WB_UNIT_USD, "1e-05", 10000);
+    reads(WB_UNIT_USD, "0.5 usd", USD / 2);
+    refuses(WB_UNIT_USD, "-1", "is not a number of dollars");
+    refuses(WB_UNIT_USD, "0,50", "is not a number of dollars");
+}
+
+Test(units, a_time_is_read_in_any_zone) {
+    const char *same[] = { "2000-02-29", "2000-02-29T00:00:00Z", "2000-02-29 00:00",
+                           "2000-02-29t01:30:00.000+01:30", "2000-02-28T19:00:00-0500" };
+    const char *bad[] = { "2001-02-29", "2000-02-29T", "1969-12-31", "2000-02-29 noon",
+                          "951782400" };
+    uint64_t unix_us;
+    struct wb_error err;
+    for (size_t i = 0; i < sizeof same / sizeof *same; i++) {
+        cr_expect(unit_parse_time(same[i], &unix_us, &err) == 0 && unix_us == 951782400000000, "%s",
+                  same[i]);
+        cr_expect_eq(unit_parse_time(bad[i], &unix_us, &err), -1, "%s", bad[i]);
+    }
 }

@@ -180,7 +180,7 @@ Test(faults, an_outage_is_not_taken_for_a_loss) {
 
 Test(faults, the_permissions_that_the_manual_lists_are_enough) {
     ask("acl setuser default -@all resetkeys '~wb:*' +@scripting +@string +@hash +@list "
-        "+@sortedset "
+        "+@sortedset +expire "
         "+@stream +exists +del +unlink +scan +select +info +ping +acl");
     put_noise("tmp/large", 1, 2 * MIB);
     struct saving *saved = must_save(NULL);

@@ -11,7 +11,7 @@ static const struct command exec = { .usage = "ID PROGRAM",
                                      .min_operands = 2,
                                      .max_operands = INT_MAX,
                                      .runs_program = true,
-                                     .options = UINT64_MAX };
+                                     .options = ~(option_set)0 };
 
 static int parse(struct invocation *call, char **argv, struct wb_error *err) {
     int argc = 0;

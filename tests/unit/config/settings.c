@@ -126,26 +126,33 @@ static void expect_warnings(const char *yaml, size_t count) {
     config_free(config);
 }
 
-Test(settings, a_feature_that_this_version_lacks_is_refused_unless_it_asks_for_nothing) {
+Test(settings, a_provider_that_this_version_lacks_is_refused) {
+    refused("providers: {kubernetes: }", "not supported by this version");
+    refused("providers: {a: {api_url: b, type: e2b}}", "not supported by this version");
+}
+
+Test(settings, only_a_setting_without_effect_draws_a_warning) {
     expect_warnings(
         "tenants: {}\ncredentials:\nbudget: none\negress: {private: [], ca_file: null}\n" TEMPLATE(
             "setup: [], read: [], egress: {allow: []}, limits: {cost: none}"),
         0);
-    const char *const asking[] = {
-        (TEMPLATE("limits: {cost: 0}")),
-        "tenants: {a: {budget: {usd: 5}}}",
-        "budget: {usd: 5}",
-        "providers: {kubernetes: }",
-        "providers: {a: {api_url: b, type: e2b}}",
-    };
-    for (size_t i = 0; i < COUNT_OF(asking); i++)
-        refused(asking[i], "not supported by this version");
+    expect_warnings("redis: {url: 'redis://h', fsync: always}", 1);
 }
 
-Test(settings, a_setting_without_effect_is_checked_and_draws_one_warning) {
-    expect_warnings("providers: {native: {price: {vcpu_hour: 0.1, gib_hour: 0.1}}}", 1);
-    expect_warnings("redis: {url: 'redis://h', fsync: always}", 1);
-    refused("providers: {native: {price: {gib_hour: much}}}", "not a number");
+Test(settings, money_is_read_exactly) {
+    struct config *config = load("budget: {usd: $500, per: Day, pools_usd: 0.1}\n"
+                                 "tenants: {a: {budget: {usd: 0}}}\n"
+                                 "providers: {native: {price: {vcpu_hour: 1e-5}}}");
+    cr_expect(budget_equal(&config->budget, &(struct budget){ 500 * USD, USD / 10, PER_DAY }));
+    cr_expect(budget_equal(&config->tenants->budget, &(struct budget){ 0, NEVER, PER_MONTH }));
+    cr_expect(config->providers->vcpu_hour == 10000 && config->providers->gib_hour == 16200000);
+    config_free(config);
+    refused("providers: {native: {price: {gib_hour: much}}}", "not a number of dollars");
+    refused("budget: {usd: 5, per: week}", "hour");
+    refused("budget: {usd: 1000001}", "maximum");
+    refused("budget: 5", "budget");
+    refused("tenants: {a: {budget: {pools_usd: 5}}}", "pools_usd");
+    refused(TEMPLATE("limits: {cost: 0}"), "minimum");
 }
 
 Test(settings, an_error_never_quotes_a_redis_password) {

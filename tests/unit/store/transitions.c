@@ -1,39 +1,21 @@
 /* The scripts, on a real embedded Redis. */
+#include <criterion/criterion.h>
+
+#include "base/memory.h"
 #include "base/text.h"
 #include "store/store.h"
 #include "unit/scratch.h"
+#include "unit/store/rig.h"
 
-static uv_loop_t loop;
-static FILE *scratch;
-static struct redis *redis;
 static struct buffer answer;
-static bool answered, unfinished;
-
-static void ignore(void *data) {
-    (void)data;
-}
-
-static void begin(void) {
-    scratch = scratch_enter();
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    struct config config = { .state_dir = here,
-                             .redis.timeout_ms = 60000,
-                             .audit_max_events = 100 };
-    struct wb_error err = { 0 };
-    cr_assert_eq(uv_loop_init(&loop), 0);
-    redis = redis_open(&loop, &config, ignore, NULL, &err);
-    cr_assert(redis, "%s", err.message);
-}
+static bool unfinished;
 
 static void end(void) {
-    redis_close(redis);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    cr_expect_eq(uv_loop_close(&loop), 0);
     buffer_done(&answer);
-    pclose(scratch);
+    rig_end();
 }
 
-TestSuite(store, .init = begin, .fini = end);
+TestSuite(store, .init = rig_begin, .fini = end);
 
 /* Tells the result in words: a verdict, or the ids, event types and cursor that it holds. */
 static void tell(void *data, const struct store_result *result) {
@@ -57,8 +39,7 @@ static void tell(void *data, const struct store_result *result) {
 }
 
 static const char *await(void) {
-    for (answered = false; !answered;)
-        uv_run(&loop, UV_RUN_ONCE);
+    rig_await();
     return buffer_text(&answer);
 }
 
@@ -84,13 +65,15 @@ static const char *write_draft(const struct draft *draft) {
     TEXT_COPY(key.hash, draft->key ? draft->key : "");
     TEXT_COPY(key.fingerprint, draft->request ? draft->request : "same");
     json_auto_t *event = json_pack("{ss}", "type", session_state_names[draft->state]);
-    store_save(redis,
-               &(struct store_write){ .record = &record,
-                                      .key = &key,
-                                      .subject = record.id,
-                                      .on_change = event,
-                                      .witness = draft->witness ? draft->witness : "" },
-               tell, NULL);
+    store_save(
+        redis,
+        &(struct store_write){ .record = &record,
+                               .key = &key,
+                               .subject = record.id,
+                               .posting = &(struct posting){ .budgets = { NO_BUDGET, NO_BUDGET } },
+                               .on_change = event,
+                               .witness = draft->witness ? draft->witness : "" },
+        tell, NULL);
     return await();
 }
 

@@ -122,7 +122,7 @@ Test(following, a_full_redis_takes_no_new_tenant_but_still_revokes_and_deletes) 
 
 Test(following, the_permissions_that_the_manual_lists_are_enough) {
     ask("acl setuser default -@all resetkeys '~wb:*' +@scripting +@string +@hash +@list "
-        "+@sortedset +@stream +exists +del +unlink +scan +select +info +ping +acl");
+        "+@sortedset +@stream +exists +expire +del +unlink +scan +select +info +ping +acl");
     cr_assert_str_empty(put(unlimited("acme")));
     cr_assert_str_empty(revoke_token("acme", issue("acme", ROLE_MEMBER).id));
     refresh(there);
