@@ -4,16 +4,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/strings.h"
 #include "support/daemon.h"
 
 #define TEMPLATE_WARM "default"
 #define TEMPLATE_SLOW "slow" /* its `start` takes 2 s */
 #define TEMPLATE_COLD "cold" /* it has no pool */
 
+/* `ready` waits on a lock that `start` holds, so that members on their way make no load. */
+#define START_OF_SECONDS(seconds)                                                                  \
+    "start: \"flock /run/lock sh -c 'sleep " #seconds                                              \
+    "; touch /run/up'\", ready: 'flock /run/lock test -e /run/up'"
+
 struct bench {
     size_t rounds;
     uint64_t watch_ms;     /* for a figure of CPU use */
     uint64_t large_bytes;  /* of a save, and of a download */
+    struct strings traces; /* paths */
     struct daemon *daemon; /* a new one for each group, with full pools */
     pid_t neighbour;       /* a race waits for it and its descendants to be quiet too; or 0 */
 };
@@ -27,7 +34,9 @@ bench_group bench_frozen, bench_idle;             /* cpu.c */
 bench_group bench_save;                           /* save.c */
 bench_group bench_egress;                         /* egress.c */
 bench_group bench_docker;                         /* docker.c */
+bench_group bench_sizing, bench_replay;           /* sizing.c */
 
+void replay_prepare(const struct daemon *daemon);
 /* Moves the caller into a network of its own, and writes the config that bench_egress needs. */
 void egress_prepare(const struct daemon *daemon);
 /* Starts an engine with an image, and writes the config that bench_docker needs. */

@@ -43,7 +43,7 @@ void docker_prepare(const struct daemon *daemon) {
     daemon_configure(daemon, &(struct settings){ .engine = engine->host,
                                                  .template = ON_DOCKER,
                                                  .templates = TEMPLATE_COLD ": {" ON_DOCKER
-                                                                            ", pool: {min: 0}}" });
+                                                                            ", pool: {max: 0}}" });
 }
 
 /* It has the confinement and the caps of a member of the pool, but none of its mounts. */

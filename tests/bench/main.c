@@ -15,12 +15,10 @@
 
 enum { DEFAULT_ROUNDS = 300, MAX_ROUNDS = 100000, DEFAULT_WATCH_S = 20, EXIT_USAGE = 2 };
 
-/* The slow pool outlasts 2 s of claims. Its `ready` waits on a lock that `start` holds, so that
- * members on their way put no load on other samples. */
-static const char more_templates[] = TEMPLATE_COLD
-    ": {pool: {min: 0}}, " TEMPLATE_SLOW ": {pool: {min: 24, max: 24, max_starting: 24},"
-    " start: \"flock /run/lock sh -c 'sleep 2; touch /run/up'\","
-    " ready: 'flock /run/lock test -e /run/up'}";
+/* The slow pool outlasts 2 s of claims. */
+static const char more_templates[] =
+    TEMPLATE_COLD ": {pool: {max: 0}}, " TEMPLATE_SLOW
+                  ": {pool: {min: 24, max: 24, max_starting: 24}, " START_OF_SECONDS(2) "}";
 
 static void with_defaults(const struct daemon *daemon) {
     daemon_configure(daemon, &(struct settings){ .template = "" });
@@ -35,7 +33,7 @@ static const struct group {
     bench_group *measure;
     void (*prepare)(const struct daemon *daemon); /* before it starts */
     const char *title;
-    bool needs_root;
+    bool needs_root, needs_traces;
 } groups[] = {
     { "wake", bench_wake, with_defaults, .title = "A command that wakes a session" },
     { "crash", bench_crash, with_defaults, .title = "The first command after a sandbox is killed" },
@@ -49,6 +47,10 @@ static const struct group {
       .title = "HTTPS through the proxy, against a direct one" },
     { "docker", bench_docker, docker_prepare,
       .title = "warmbox on Docker, against Docker by itself", .needs_root = true },
+    { "sizing", bench_sizing, with_defaults,
+      .title = "Pools that size themselves, against the best fixed size", .needs_traces = true },
+    { "replay", bench_replay, replay_prepare, .title = "A live pool, against its simulation",
+      .needs_traces = true },
 };
 
 __attribute__((noreturn)) static void exit_with_help(int status) {
@@ -60,6 +62,7 @@ __attribute__((noreturn)) static void exit_with_help(int status) {
           "  --rounds N       Samples of each contender (300; at most 100000)\n"
           "  --idle DURATION  How long CPU time is watched (20s; 1s to 10m)\n"
           "  --size SIZE      Of the large save and download (1GiB, the most; at least 1MiB)\n"
+          "  --trace FILE     Seconds at which claims arrive; repeatable. The first is replayed\n"
           "\n"
           "The daemon's state goes under TMPDIR (/var/tmp), which must be on a disk.\n"
           "The status is 1 if a target is missed.\n",
@@ -78,11 +81,11 @@ static uint64_t parse_value(const char *option, enum wb_unit unit, uint64_t min,
 }
 
 static void parse_options(int argc, char **argv, struct bench *bench) {
-    static const struct option options[] = { { "rounds", required_argument, NULL, 'r' },
-                                             { "idle", required_argument, NULL, 'i' },
-                                             { "size", required_argument, NULL, 's' },
-                                             { "help", no_argument, NULL, 'h' },
-                                             { 0 } };
+    static const struct option options[] = {
+        { "rounds", required_argument, NULL, 'r' }, { "idle", required_argument, NULL, 'i' },
+        { "size", required_argument, NULL, 's' },   { "trace", required_argument, NULL, 't' },
+        { "help", no_argument, NULL, 'h' },         { 0 }
+    };
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;) {
         if (option == 'r')
             bench->rounds = parse_value("--rounds", WB_UNIT_COUNT, 1, MAX_ROUNDS);
@@ -90,6 +93,8 @@ static void parse_options(int argc, char **argv, struct bench *bench) {
             bench->watch_ms = parse_value("--idle", WB_UNIT_MS, SECOND_MS, 10 * MINUTE_MS);
         else if (option == 's')
             bench->large_bytes = parse_value("--size", WB_UNIT_BYTES, MIB, GIB);
+        else if (option == 't')
+            strings_push(&bench->traces, xstrdup(optarg));
         else
             exit_with_help(option == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
     }
@@ -122,6 +127,10 @@ static bool run_group(const struct group *group, struct bench bench) {
     printf("\n## %s\n\n", group->title);
     if (group->needs_root && geteuid() != 0) {
         puts("Skipped: it needs root.");
+        return true;
+    }
+    if (group->needs_traces && bench.traces.count == 0) {
+        puts("Skipped: it needs --trace.");
         return true;
     }
     fflush(stdout);
