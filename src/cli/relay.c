@@ -28,6 +28,8 @@
 #include "loop/json.h"
 
 #define INPUT_CHUNK_BYTES (512 * KIB)
+/* Input also fails when the sandbox dies under it, which the exit event then tells better. */
+#define EXIT_PATIENCE_MS 2000
 #define SIGNALS_BEFORE_GIVING_UP 3
 
 struct relay {
@@ -136,7 +138,7 @@ static int copy_input(struct helper *helper, struct wb_error *err) {
             return wb_fail_errno(err, "cannot read standard input");
         size = MAX(size, 0);
         if (send_input(helper, chunk, (size_t)size, err) < 0)
-            return is_over(err) ? 0 : -1;
+            return !is_over(err) && await(helper->relay, -1, 0, EXIT_PATIENCE_MS) ? -1 : 0;
     }
     return 0;
 }

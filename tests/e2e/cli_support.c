@@ -16,5 +16,7 @@ pid_t begin_cli(const char *arguments, int in_fd) {
 }
 
 void await_printed(const char *part) {
-    WAIT_UNTIL(strstr(on_host(format("cat '%s/out'", warmbox->folder)), part));
+    const char *script = format("cat '%s/out'", warmbox->folder), *printed;
+    for (uint64_t deadline = wait_deadline(); !strstr(printed = on_host(script), part);)
+        wait_step(deadline, __FILE__, __LINE__, format("\"%s\" among: %s", part, printed));
 }
