@@ -123,17 +123,20 @@ static const char *users_of_state_folder(void) {
         format("find /proc/[0-9]*/cwd /proc/[0-9]*/fd -lname '%s*'; true", warmbox->state_dir));
 }
 
-/* An ended session leaves its record and events for a day. Any other key is a leak. */
+/* An ended session leaves its record and events for a day, and its spend. Any other key is a leak,
+ * and so is a meter, but for that of the pools. */
 static const char *leaked_keys(void) {
     const char *script =
         "local leaked = {} "
         "for _, key in ipairs(redis.call('KEYS', '*')) do"
         "  local kind = key:match('^wb:1:(%a+)')"
+        "  if kind == 'meters' and redis.call('HLEN', key) == 1 then kind = 'ledger' end"
         "  if not ARGV[1]:find(' ' .. kind .. ' ') then table.insert(leaked, key) end "
         "end "
         "return table.concat(leaked, ' ')";
     return first_line(embedded_redis(
-        ARGV("EVAL", script, "0", " meta session index history events trail retiring  ")));
+        ARGV("EVAL", script, "0",
+             " meta session index history events trail retiring spent ledger accounts ")));
 }
 
 /* The holds of a killed daemon must lapse first. */
@@ -174,7 +177,7 @@ static void release_user(void *user) {
 E2E(chaos, nothing_saved_is_lost_and_nothing_is_left_whatever_is_killed) {
     unsigned kills = number_in("WARMBOX_CHAOS_KILLS", DEFAULT_KILLS);
     unsigned seed = number_in("WARMBOX_TEST_SEED", 1);
-    SERVE(.template = POOL_OF(2) ", " NEVER_IDLE);
+    SERVE(.yaml = "budget: {usd: 1000}", .template = POOL_OF(2) ", " NEVER_IDLE);
     dice = dice_of(seed, 0);
     for (unsigned i = 0; i < USERS; i++)
         user_init(keep(&users[i], release_user), dice_of(seed, i + 1), i > 0);
