@@ -273,7 +273,7 @@ static const struct setting tls[] = {
 
 static const struct setting audit[] = {
     { .key = "max_events", COUNT(1, 100000000), CONFIG(audit_max_events), .initial = "100000",
-      .doc = "How many [events](api.md#events) are kept. The oldest go first." },
+      .doc = "How many [events](api.md#pools-events-and-health) are kept. The oldest go first." },
     { 0 },
 };
 
