@@ -92,8 +92,7 @@ E2E(cli, cp_reads_a_hibernated_or_retained_session_and_wakes_nothing) {
     expect_copied_out(session, "hibernated");
     EXPECT_JSON(get(session->path), "{'state': 'hibernated', 'generation': 1}");
 
-    EXPECT(api("PATCH", session->path, "{'expires_in': 0.1}"), 200, NULL);
-    const char *until = text_at(await_end(session, "expired"), "retained_until");
+    const char *until = text_at(expire(session), "retained_until");
     EXPECT_TEXT(CLI("ls", "--state", "ended"), until);
     expect_copied_out(session, "retained");
 }

@@ -30,8 +30,7 @@ E2E(local, the_caps_of_the_agent_still_hold) {
     const struct session *session = create("{'limits': {'command': '2s', 'output': 64}}");
     EXPECT(exec(session, "seq 1000; sleep 60", ""), 200,
            "{'status': 'timeout', 'truncated': true}");
-    EXPECT(api("PATCH", session->path, "{'expires_in': 0.5}"), 200, NULL);
-    await_end(session, "expired");
+    expire(session);
 }
 
 E2E(local, a_session_is_adopted_and_its_end_leaves_nothing) {

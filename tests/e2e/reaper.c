@@ -1,5 +1,5 @@
 /* Whatever ends leaves nothing behind, and nothing healthy is reaped. */
-#include "harness.h"
+#include "states.h"
 
 #define BRISK "reap_interval: 100ms"
 
@@ -33,9 +33,8 @@ E2E(reaper, a_deleted_session_leaves_no_process_cgroup_volume_or_file) {
 E2E(reaper, an_expired_session_leaves_no_process_cgroup_volume_or_file) {
     SERVE(.template = NO_POOL);
     const struct session *session = create_busy();
-    EXPECT(api("PATCH", session->path, "{'expires_in': 1}"), 200, NULL);
+    expire(session);
     await_no_sandbox(session);
-    await_end(session, "expired");
     await_event("{'type': 'session.ended', 'reason': 'expired'}");
     cr_assert_eq(metric("warmbox_sessions_ended_total", "reason=expired"), 1);
 }

@@ -61,7 +61,9 @@ const json_t *crash(const struct session *session) {
 }
 
 const json_t *expire(const struct session *session) {
-    EXPECT(api("PATCH", session->path, "{'expires_in': 0.1}"), 200, NULL);
+    const struct call *call = api("PATCH", session->path, "{'expires_in': 0.1}");
+    if (call->status != 410) /* the end can come before the change is recorded */
+        EXPECT(call, 200, NULL);
     return await_end(session, "expired");
 }
 

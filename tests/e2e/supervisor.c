@@ -83,7 +83,7 @@ E2E(supervisor, a_command_that_its_session_ends_under_still_gives_its_output) {
     const struct session *session = create("{}");
     struct call *call = begin_exec(session, "echo word; sleep 600", "");
     await_output(await_first_exec(session), "word");
-    EXPECT(api("PATCH", session->path, "{'expires_in': 0.2}"), 200, NULL);
+    expire(session);
     const json_t *result =
         EXPECT(call_wait(call), 200, "{'status': 'killed', 'end_reason': 'expired'}");
     cr_assert(hit(result, "lifetime"));
