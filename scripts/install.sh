@@ -176,6 +176,12 @@ need_node_modules() {
     touch "$folder/complete"
 }
 
+# The vendors' own packages. Through the link, every script in the repository can import them.
+need_sdks() {
+    ! npm_install "$repo/tests/sdk/node" "$repo/.cache/sdk" || touch "$repo/.cache/sdk/complete"
+    ln -sfn .cache/sdk/node_modules "$repo/node_modules"
+}
+
 # need_to_build [FURTHER_PACKAGE...]
 need_to_build() {
     need "${build_packages[@]}" "$@"

@@ -1,0 +1,25 @@
+#include "sdk.h"
+
+#include <stdlib.h>
+
+static void set(const char *name, const char *value) {
+    cr_assert_eq(setenv(name, value, true), 0);
+}
+
+void aim_clients(void) {
+    set("WARMBOX", WARMBOX_PROGRAM);
+    set("WARMBOX_URL", warmbox->api.url);
+    set("WARMBOX_TOKEN", warmbox->api.token);
+    set("E2B_API_URL", warmbox->api.url);
+    set("E2B_SANDBOX_URL", warmbox->api.url);
+    set("E2B_API_KEY", format("e2b_%s", warmbox->api.token));
+    set("E2B_DOMAIN", "localhost");
+    set("NO_UPDATE_NOTIFIER", "1");
+    set("OPENAI_AGENTS_DISABLE_TRACING", "1");
+    set("HOME", warmbox->folder);
+}
+
+const char *run_node(const char *where, const char *const *arguments) {
+    aim_clients();
+    return expect_exit(where, kept_outcome(process_run_with(ARGV("node"), arguments, NULL)), 0);
+}
