@@ -43,6 +43,17 @@ int call_read_tenant(const struct call *call, const char **tenant, struct wb_err
     return 0;
 }
 
+int call_check_template(const struct call *call, const char *template, struct wb_error *err) {
+    const struct engine *engine = call->api->engine;
+    const struct tenant_config *tenant = tenants_find(engine_tenants(engine), call->caller.tenant);
+    if (tenant && !tenant_may_use(tenant, template))
+        return wb_fail(err, WB_FORBIDDEN, "tenant %s may not use the template \"%.100s\"",
+                       call->caller.tenant, template);
+    if (!config_template(engine_config(engine), template))
+        return wb_fail(err, WB_INVALID, "unknown template \"%.100s\"", template);
+    return 0;
+}
+
 static void on_owner_known(struct engine_op *op, const struct session_record *record) {
     struct call *call = CONTAINER_OF(op, struct call, op);
     struct wb_error why = op->error;

@@ -76,6 +76,8 @@ int call_check_trust(const struct call *call, struct wb_error *err);
 bool call_sees_tenant(const struct call *call, const char *tenant);
 /* The tenant that a list is limited to, by the query or by the token; NULL for none. */
 int call_read_tenant(const struct call *call, const char **tenant, struct wb_error *err);
+/* Fails unless there is such a template, and the caller may use it. */
+int call_check_template(const struct call *call, const char *template, struct wb_error *err);
 /* Goes on only if `session_id` is one that the caller may know of. */
 void call_check_owner(struct call *call, call_step *next);
 void call_add_header(struct call *call, const char *name, const char *value);

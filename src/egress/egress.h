@@ -71,6 +71,12 @@ void gate_review(struct gate *gate);
  * the client believes that it has reached that host and port. The host is unchecked. */
 void gate_accept(struct gate *gate, struct stream *client, const char *host, uint16_t port);
 
+/* Fails as a request would, as far as that is known without a lookup, and tells the keeper nothing.
+ * `target` is a URL, or a host with or without a port. Without `method`, it is enough that some
+ * request would pass. Appends the names of the credentials that would be set. */
+int gate_foresee(struct gate *gate, const char *method, const char *target,
+                 struct strings *credentials, struct wb_error *err);
+
 #define FETCH_MAX_BODY (32 * 1024 * 1024) /* each way */
 
 struct fetch_request {

@@ -229,6 +229,18 @@ int hold_fetch(const struct hold *hold, const struct fetch_request *request, str
 /* Accepts one that has ended, or is zeroed. */
 void fetch_op_cancel(struct fetch_op *op);
 
+/* What a command means to do. */
+struct intent {
+    const char *command; /* or NULL */
+    struct strings env, credentials;
+    struct strings targets; /* methods, each "" for any, and what gate_foresee takes, in turn */
+};
+
+/* Gives the Verdict of the OpenAPI document. Without a session, `record` has only its
+ * template. */
+json_t *engine_judge(struct engine *engine, const struct session_record *record,
+                     const struct intent *intent);
+
 /* Calls that the store answers, with its contract. */
 void engine_list(struct engine *engine, const struct store_query *query, store_done *done,
                  void *data);

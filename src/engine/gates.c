@@ -89,7 +89,7 @@ static char *secret(void *data, const struct credential_config *credential) {
     const struct passage *passage = data;
     const struct session *session = session_of(passage);
     if (session)
-        return secrets_find(session, credential);
+        return secrets_find(passage->engine, &session->record, credential);
     const struct template_config *template = template_of(passage->sandbox);
     bool for_setup = passage->sandbox->build && template && credential->secret &&
                      gate_request_holds(&inherited, &template->credentials, credential->name);

@@ -508,7 +508,11 @@ int secrets_check_env(const struct engine *engine, const struct session_record *
 /* Warns of any that will not open. */
 void secrets_check_seals(const struct session *session);
 /* What the session sends for a credential, for the caller to free; or NULL. */
-char *secrets_find(const struct session *session, const struct credential_config *credential);
+char *secrets_find(const struct engine *engine, const struct session_record *record,
+                   const struct credential_config *credential);
+/* Fails if the text gives one away. */
+int secrets_check_text(const struct engine *engine, const struct session_record *record,
+                       const char *text, struct wb_error *err);
 /* The start of `text`, fit for an event. `record` and `text` may be NULL. */
 json_t *secrets_redact(const struct engine *engine, const struct session_record *record,
                        const char *text, size_t limit);

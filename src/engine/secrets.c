@@ -47,13 +47,13 @@ static bool holds(const struct engine *engine, const struct session_record *reco
 }
 
 /* One that will not open must not fall back on the configured one, which may be mightier. */
-char *secrets_find(const struct session *session, const struct credential_config *credential) {
-    const struct session_record *record = &session->record;
-    if (!holds(session->engine, record, credential->name))
+char *secrets_find(const struct engine *engine, const struct session_record *record,
+                   const struct credential_config *credential) {
+    if (!holds(engine, record, credential->name))
         return NULL;
     for (char **pair = record->secrets.items; pair && *pair; pair++)
         if (text_starts(*pair, credential->name) && (*pair)[strlen(credential->name)] == '=')
-            return unseal(session->engine, record, *pair);
+            return unseal(engine, record, *pair);
     return credential->secret ? xstrdup(credential->secret) : NULL;
 }
 
@@ -81,13 +81,27 @@ static struct strings known(const struct engine *engine, const struct session_re
     return secrets;
 }
 
+static int check_text(const char *text, const char *secret, struct wb_error *err) {
+    if (!secret_is_in(text, secret))
+        return 0;
+    return wb_fail(err, WB_INVALID,
+                   "it holds a credential's secret, which must stay outside the sandbox: the proxy "
+                   "sets it on the way out");
+}
+
 static int check_env(const char *const *env, const char *secret, struct wb_error *err) {
     for (; env && *env; env++)
-        if (secret_is_in(value_of(*env), secret))
-            return wb_fail(err, WB_INVALID,
-                           "env.%.*s: it holds a credential's secret, which must stay outside the "
-                           "sandbox: the proxy sets it on the way out",
-                           (int)MIN(strcspn(*env, "="), 100), *env);
+        if (check_text(value_of(*env), secret, err) < 0)
+            return wb_explain(err, "env.%.*s", (int)MIN(strcspn(*env, "="), 100), *env);
+    return 0;
+}
+
+int secrets_check_text(const struct engine *engine, const struct session_record *record,
+                       const char *text, struct wb_error *err) {
+    AUTO_SECRETS struct strings secrets = known(engine, record);
+    for (size_t i = 0; i < secrets.count; i++)
+        if (check_text(text, secrets.items[i], err) < 0)
+            return -1;
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* The command line's part in sleep, checkpoints and crashes. */
 #include "cli.h"
+#include "states.h"
 
 static const char *complaint(const struct outcome *outcome, int status) {
     EXPECT_EXIT(outcome, status);

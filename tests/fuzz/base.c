@@ -1,7 +1,7 @@
 /* Quantities, text and patterns. */
 #include <jansson.h>
 
-#include "api/v1/base64.h"
+#include "api/base64.h"
 #include "base/exclude.h"
 #include "base/units.h"
 #include "fuzz/fuzz.h"

@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/units.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/v1/gate_fields.h"
+#include "api/gate_fields.h"
 #include "api/v1/session_view.h"
 #include "api/v1/v1.h"
 #include "base/clock.h"

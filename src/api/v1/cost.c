@@ -1,7 +1,7 @@
 /* What was spent. */
 #include <string.h>
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* Suspend, hibernate, resume, checkpoints and rollback. */
 #include <string.h>
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/session_view.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/v1.h"
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "api/v1/base64.h"
+#include "api/base64.h"
 #include "api/v1/exec.h"
 #include "base/text.h"
 #include "loop/json.h"

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/fields.h"
 #include "api/v1/exec.h"
-#include "api/v1/fields.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"

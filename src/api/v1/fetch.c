@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/v1/base64.h"
-#include "api/v1/fields.h"
+#include "api/base64.h"
+#include "api/fields.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"

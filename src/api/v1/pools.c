@@ -1,4 +1,4 @@
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/v1.h"
 #include "base/clock.h"
 

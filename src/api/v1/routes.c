@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/tenants.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
@@ -53,6 +53,7 @@ static const struct route {
     { "GET", S "/archive", v1_get_archive, .parameters = { "path" } },
     { "PUT", S "/archive", v1_put_archive, .parameters = { "path" } },
     { "POST", S "/fetch", v1_fetch, .json_limit = LARGE },
+    { "POST", "/v1/verdicts", v1_verdict, .json_limit = SMALL },
     { "GET", "/v1/tenants", v1_list_tenants, .parameters = { "limit", "cursor" } },
     { "GET", T, .handle = v1_get_tenant },
     { "PUT", T, v1_put_tenant, .json_limit = SMALL, .audience = FOR_ADMIN },

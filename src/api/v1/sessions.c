@@ -1,7 +1,7 @@
 /* Reading, changing, deleting and listing sessions. */
 #include <string.h>
 
-#include "api/v1/gate_fields.h"
+#include "api/gate_fields.h"
 #include "api/v1/session_view.h"
 #include "api/v1/v1.h"
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/v1.h"
 
 extern const char openapi_document[];

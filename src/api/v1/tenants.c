@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "api/fields.h"
 #include "api/v1/budgets.h"
-#include "api/v1/fields.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"

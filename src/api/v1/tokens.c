@@ -1,7 +1,7 @@
 /* Issuing, listing and revoking tokens. */
 #include <string.h>
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 #include "api/v1/tenants.h"
 #include "base/text.h"
 

@@ -1,9 +1,9 @@
-#include "api/v1/fields.h"
+#include "api/fields.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "api/v1/base64.h"
+#include "api/base64.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"

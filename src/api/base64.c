@@ -1,4 +1,4 @@
-#include "api/v1/base64.h"
+#include "api/base64.h"
 
 #include <openssl/evp.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "api/v1/gate_fields.h"
+#include "api/gate_fields.h"
 
 #include <string.h>
 

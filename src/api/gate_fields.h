@@ -1,7 +1,7 @@
 /* gate_fields.h: reads the fields that say what a session may reach, as fields.h does. */
 #pragma once
 
-#include "api/v1/fields.h"
+#include "api/fields.h"
 
 int field_egress(const json_t *object, struct allowlist *list, struct wb_error *err);
 int field_credentials(const json_t *object, struct strings *names, struct wb_error *err);
