@@ -95,6 +95,7 @@ struct command {
     int min_operands, max_operands;
     /* Its last required operand is a program: what follows is that program's, as is the status. */
     bool runs_program;
+    bool runs_shell; /* whose status it passes on in the same way */
     option_set options;
     const char *summary;
     const char *details; /* may be NULL */
@@ -114,6 +115,9 @@ const char *invocation_text(const struct invocation *call, enum option_id id);
 /* Sets a field of a request, if the option was given. */
 void invocation_copy(const struct invocation *call, enum option_id id, json_t *request,
                      const char *field);
+/* For a command that is given its session: fails if it has an option other than those `allowed`. */
+int invocation_refuse_claim(const struct invocation *call, option_set allowed,
+                            struct wb_error *err);
 void options_print_help(option_set options);
 
 command_handler cli_serve, cli_purge, cli_check_config;         /* settings.c */
@@ -122,7 +126,7 @@ command_handler cli_create, cli_ls, cli_show;                   /* sessions.c */
 command_handler cli_rm, cli_suspend, cli_hibernate, cli_resume; /* batch.c */
 command_handler cli_checkpoint, cli_checkpoints, cli_rm_checkpoint, cli_rollback,
     cli_fork;                                                    /* checkpoints.c */
-command_handler cli_run, cli_exec;                               /* run.c */
+command_handler cli_run, cli_exec, cli_shell;                    /* run.c */
 command_handler cli_cp;                                          /* copy.c */
 command_handler cli_events;                                      /* events.c */
 command_handler cli_pools, cli_pools_set, cli_pools_reset;       /* pools.c */

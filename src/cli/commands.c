@@ -43,6 +43,12 @@ static const struct command commands[] = {
       .options = TAKES_PROGRAM | TAKES(ENV) | TAKES(BACKGROUND) | TAKES(RESTART) | TAKES(JSON),
       .summary = "Run a program in a session",
       .details = STATUS_HELP "\nWith --json or --background no input or signal is passed on." },
+    { .name = "shell", .handle = cli_shell, .usage = "[ID]", .max_operands = 1, .runs_shell = true,
+      .options = TAKES_CLAIM | TAKES(CWD),
+      .summary = "Open a terminal in a session, or in a new sandbox",
+      .details = "Without ID, the sandbox is deleted afterwards. With ID, only --env and --cwd apply.\n"
+                 "Input that is no terminal is run as a script. The status is the shell's own, and 125\n"
+                 "if warmbox itself failed." },
     { .name = "cp", .handle = cli_cp, .usage = "SOURCE TARGET",
       .min_operands = 2, .max_operands = 2,
       .summary = "Copy a file or a folder into or out of a session",

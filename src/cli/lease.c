@@ -45,6 +45,11 @@ int lease_claim(struct lease *lease, struct http_client *client, json_t *request
     return 0;
 }
 
+int lease_wait_ms(const struct lease *lease) {
+    uint64_t left_ms = clock_until(clock_steady_ms(), lease->renew_at_ms);
+    return (int)MIN(left_ms, HOUR_MS);
+}
+
 void lease_renew(struct lease *lease, struct http_client *client) {
     uint64_t now_ms = clock_steady_ms();
     if (now_ms < lease->renew_at_ms)

@@ -15,6 +15,8 @@ struct lease {
 /* Claims a session with a short `expires_in`, which it sets in `request`. */
 int lease_claim(struct lease *lease, struct http_client *client, json_t *request,
                 struct wb_error *err);
+/* How long until `renew_at_ms`, as a timeout for poll. */
+int lease_wait_ms(const struct lease *lease);
 /* Does nothing before `renew_at_ms`. A failure is left for the next renewal to mend. */
 void lease_renew(struct lease *lease, struct http_client *client);
 /* Deletes the session, and frees the lease's contents. */

@@ -18,10 +18,11 @@ static void occupy_closed_standard_streams(void) {
 
 static int invoke(const struct command *command, int argc, char **argv) {
     __attribute__((cleanup(invocation_done))) struct invocation call = { 0 };
+    bool passes_status = command->runs_program || command->runs_shell;
     struct wb_error err;
     if (invocation_parse(&call, command, argc, argv, &err) < 0) {
         print_complaint("%s; see `warmbox %s --help`", err.message, command->name);
-        return command->runs_program ? EXIT_WARMBOX : EXIT_USAGE;
+        return passes_status ? EXIT_WARMBOX : EXIT_USAGE;
     }
     if (call.options[OPTION_HELP]) {
         command_print_help(command);
@@ -31,7 +32,7 @@ static int invoke(const struct command *command, int argc, char **argv) {
     if (status >= 0 && print_flush(&err) == 0)
         return status;
     print_complaint("%s", err.message);
-    return command->runs_program ? EXIT_WARMBOX : EXIT_FAILURE;
+    return passes_status ? EXIT_WARMBOX : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv) {

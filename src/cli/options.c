@@ -340,3 +340,13 @@ void invocation_copy(const struct invocation *call, enum option_id id, json_t *r
     if (call->options[id])
         json_object_set(request, field, call->options[id]);
 }
+
+int invocation_refuse_claim(const struct invocation *call, option_set allowed,
+                            struct wb_error *err) {
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (call->options[id] && !(allowed & OPTION_BIT(id)))
+            return wb_fail(err, WB_INVALID,
+                           "--%s is for a new session, so it cannot be used with a session's id",
+                           infos[id].name);
+    return 0;
+}

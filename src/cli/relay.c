@@ -1,6 +1,6 @@
-/* Three threads, so that none of these waits for another: the caller's copies the output, one sends
- * the input, and one passes on signals and renews the lease. Each waits only together with
- * `stop_fd`, so all can be joined. */
+/* Threads, so that none of these waits for another: the caller's copies the output, one sends the
+ * input, one passes on signals and renews the lease, and one passes on a terminal's size. Each
+ * waits only together with `stop_fd`, so all can be joined. */
 #include "cli/relay.h"
 
 #include <errno.h>
@@ -15,7 +15,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -25,18 +24,22 @@
 #include "cli/outcome.h"
 #include "cli/remote.h"
 #include "cli/signals.h"
+#include "cli/terminal.h"
 #include "loop/json.h"
 
 #define INPUT_CHUNK_BYTES (512 * KIB)
 /* Input also fails when the sandbox dies under it, which the exit event then tells better. */
 #define EXIT_PATIENCE_MS 2000
+#define HANGUP_PATIENCE_MS 2000
 #define SIGNALS_BEFORE_GIVING_UP 3
 
 struct relay {
     const struct relay_options *options;
     struct http_client *client;
     struct feed feed;
+    struct terminal terminal;
     int began_fd, stop_fd; /* eventfds, readable for good once they are raised */
+    int resize_fd;         /* -1 without a terminal */
     char *exec_path;       /* set before `began_fd` is raised */
     json_t *exec;          /* from the exit event */
     /* Whichever thread gives up first says why: with a signal to stand for, or else an error. */
@@ -45,7 +48,7 @@ struct relay {
     struct wb_error error;
 };
 
-/* One of the two other threads. */
+/* One of the other threads. */
 struct helper {
     struct relay *relay;
     struct http_client *client;
@@ -82,28 +85,41 @@ static int send_signal(const struct relay *relay, struct http_client *client, in
     return remote_tell(client, "POST", path, request, err);
 }
 
-static int time_until(uint64_t at_ms) {
-    uint64_t now_ms = clock_steady_ms();
-    return at_ms <= now_ms ? 0 : (int)MIN(at_ms - now_ms, HOUR_MS);
+static bool has_begun(const struct relay *relay) {
+    return poll(&(struct pollfd){ .fd = relay->began_fd, .events = POLLIN }, 1, 0) > 0;
 }
 
 static void pass_signal(struct helper *helper, int number) {
     enum { BEGIN_WAIT_MS = 5000 };
     struct relay *relay = helper->relay;
-    struct pollfd began = { .fd = relay->began_fd, .events = POLLIN };
     struct wb_error err;
-    if (!await(relay, began.fd, POLLIN, BEGIN_WAIT_MS))
+    if (!await(relay, relay->began_fd, POLLIN, BEGIN_WAIT_MS))
         return;
-    if (poll(&began, 1, 0) < 1 ||
+    if (!has_begun(relay) || relay->options->on_terminal ||
         (send_signal(relay, helper->client, number, &err) < 0 && !is_over(&err)))
         give_up(relay, number, NULL);
+}
+
+/* A wrong size is no reason to end the command. */
+static void *pass_sizes(void *data) {
+    struct helper *helper = data;
+    struct relay *relay = helper->relay;
+    while (await(relay, relay->resize_fd, POLLIN, -1) &&
+           await(relay, relay->began_fd, POLLIN, -1)) {
+        (void)signals_take(relay->resize_fd);
+        AUTO_FREE char *path = xasprintf("%s/resize", relay->exec_path);
+        json_auto_t *size = terminal_size();
+        struct wb_error err;
+        (void)remote_tell(helper->client, "POST", path, size, &err);
+    }
+    return NULL;
 }
 
 static void *supervise(void *data) {
     struct helper *helper = data;
     struct lease *lease = helper->relay->options->lease;
     int signal_fd = helper->relay->options->signal_fd, signals = 0;
-    while (await(helper->relay, signal_fd, POLLIN, lease ? time_until(lease->renew_at_ms) : -1)) {
+    while (await(helper->relay, signal_fd, POLLIN, lease ? lease_wait_ms(lease) : -1)) {
         int number = signals_take(signal_fd);
         if (number && ++signals == SIGNALS_BEFORE_GIVING_UP)
             give_up(helper->relay, number, NULL);
@@ -137,7 +153,9 @@ static int copy_input(struct helper *helper, struct wb_error *err) {
         if (size < 0 && errno != EBADF && !(errno == EIO && isatty(STDIN_FILENO)))
             return wb_fail_errno(err, "cannot read standard input");
         size = MAX(size, 0);
-        if (send_input(helper, chunk, (size_t)size, err) < 0)
+        if (size == 0 && helper->relay->options->on_terminal) /* raw input ends only by a hang-up */
+            give_up(helper->relay, SIGHUP, NULL);
+        else if (send_input(helper, chunk, (size_t)size, err) < 0)
             return !is_over(err) && await(helper->relay, -1, 0, EXIT_PATIENCE_MS) ? -1 : 0;
     }
     return 0;
@@ -203,6 +221,8 @@ static void on_began(void *data) {
     buffer_puts(&rest, "/execs/");
     http_client_escape(&rest, id);
     relay->exec_path = remote_session_path(relay->options->session, rest.data);
+    if (relay->options->on_terminal) /* only now, so that Ctrl-C ends the wait for a sandbox */
+        terminal_make_raw(&relay->terminal);
     eventfd_write(relay->began_fd, 1);
 }
 
@@ -211,6 +231,8 @@ static void pass_output(struct relay *relay) {
     json_object_set_new(request, "encoding", json_string("base64"));
     if (relay->options->pass_input)
         json_object_set_new(request, "stdin", json_true());
+    if (relay->options->on_terminal)
+        json_object_set_new(request, "pty", terminal_size());
     AUTO_BUFFER struct buffer json = { 0 };
     json_append(&json, request);
     AUTO_FREE char *path = remote_session_path(relay->options->session, "/exec");
@@ -247,13 +269,28 @@ static void helper_join(struct helper *helper) {
     http_client_free(helper->client);
 }
 
+/* A shell that is hung up on saves its history and ends its jobs, but for those under nohup. */
+static bool ends_at_hangup(struct relay *relay, struct wb_error *err) {
+    if (send_signal(relay, relay->client, SIGHUP, err) < 0)
+        return false;
+    AUTO_FREE char *path = xasprintf("%s?wait=true", relay->exec_path);
+    json_auto_t *exec = remote_call(relay->client, "GET", path, NULL, HANGUP_PATIENCE_MS, err);
+    return exec != NULL;
+}
+
+static void end_command(struct relay *relay) {
+    struct wb_error err;
+    if (!relay->options->on_terminal || !ends_at_hangup(relay, &err))
+        (void)send_signal(relay, relay->client, SIGKILL, &err);
+}
+
 static int conclude(struct relay *relay, struct wb_error *err) {
     if (relay->exec && !relay->options->lease)
         outcome_warn_unsaved(relay->client, relay->options->session, relay->exec);
     if (relay->exec)
         return outcome_report(relay->exec);
     if (relay->exec_path && !relay->options->lease) /* a lease's end takes the command with it */
-        send_signal(relay, relay->client, SIGKILL, err);
+        end_command(relay);
     *err = relay->error;
     return relay->signal ? EXIT_SIGNAL + relay->signal : -1;
 }
@@ -263,18 +300,26 @@ int relay_run(struct http_client *client, const struct relay_options *options,
     AUTO_FD int began_fd = eventfd(0, EFD_CLOEXEC), stop_fd = eventfd(0, EFD_CLOEXEC);
     if (began_fd < 0 || stop_fd < 0)
         return wb_fail_errno(err, "cannot make an eventfd");
+    AUTO_FD int resize_fd = options->on_terminal ? signals_hold_resize(err) : -1;
+    if (options->on_terminal && resize_fd < 0)
+        return -1;
     struct relay relay = { .options = options,
                            .client = client,
                            .feed = { .handle = on_event, .data = &relay },
                            .began_fd = began_fd,
-                           .stop_fd = stop_fd };
-    struct helper supervisor, feeder;
+                           .stop_fd = stop_fd,
+                           .resize_fd = resize_fd };
+    struct helper supervisor, feeder, sizer = { 0 };
     helper_start(&supervisor, &relay, supervise);
     helper_start(&feeder, &relay, pass_input);
+    if (options->on_terminal)
+        helper_start(&sizer, &relay, pass_sizes);
     if (!relay.gave_up)
         pass_output(&relay);
     helper_join(&supervisor);
     helper_join(&feeder);
+    helper_join(&sizer);
+    terminal_restore(&relay.terminal);
     int status = conclude(&relay, err);
     feed_done(&relay.feed);
     json_decref(relay.exec);

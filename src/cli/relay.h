@@ -10,7 +10,10 @@ struct relay_options {
     const char *session;
     json_t *request; /* for POST S/exec; the relay adds to it */
     bool pass_input;
-    int signal_fd;       /* from signals_hold */
+    /* The command gets a terminal like the one on standard input. A signal then hangs up on it, and
+     * is not passed on. */
+    bool on_terminal;
+    int signal_fd;       /* from signals_hold or signals_hold_all */
     struct lease *lease; /* renewed meanwhile; may be NULL */
 };
 

@@ -1,4 +1,6 @@
-/* The commands run and exec. */
+/* The commands run, exec and shell. */
+#include <unistd.h>
+
 #include "base/fd.h"
 #include "base/memory.h"
 #include "cli/command.h"
@@ -7,6 +9,9 @@
 #include "cli/relay.h"
 #include "cli/remote.h"
 #include "cli/signals.h"
+#include "loop/json.h"
+
+#define LOGIN_SHELL "command -v bash >/dev/null && exec bash -l; exec sh -l"
 
 static json_t *exec_request(const struct invocation *call, char **argv, struct wb_error *err) {
     json_t *words = json_array();
@@ -36,27 +41,32 @@ static int claim(struct lease *lease, struct http_client *client, const struct i
     return result;
 }
 
+static int relay_in_new_session(struct http_client *client, const struct invocation *call,
+                                struct relay_options options, struct wb_error *err) {
+    struct lease lease;
+    if (claim(&lease, client, call, options.signal_fd, err) < 0) {
+        int number = signals_take(options.signal_fd);
+        return number ? EXIT_SIGNAL + number : -1;
+    }
+    options.session = lease.id;
+    options.lease = &lease;
+    int status = relay_run(client, &options, err);
+    struct wb_error leftover;
+    if (lease_end(&lease, client, &leftover) < 0 && status >= 0)
+        print_complaint("%s", leftover.message);
+    return status;
+}
+
 int cli_run(const struct invocation *call, struct wb_error *err) {
     json_auto_t *request = exec_request(call, call->operands, err);
     AUTO_CLIENT struct http_client *client = request ? remote_find(err) : NULL;
     AUTO_FD int signal_fd = client ? signals_hold(err) : -1;
     if (signal_fd < 0)
         return -1;
-    struct lease lease;
-    if (claim(&lease, client, call, signal_fd, err) < 0) {
-        int number = signals_take(signal_fd);
-        return number ? EXIT_SIGNAL + number : -1;
-    }
-    struct relay_options options = { .session = lease.id,
-                                     .request = request,
+    struct relay_options options = { .request = request,
                                      .pass_input = !call->options[OPTION_NO_STDIN],
-                                     .signal_fd = signal_fd,
-                                     .lease = &lease };
-    int status = relay_run(client, &options, err);
-    struct wb_error leftover;
-    if (lease_end(&lease, client, &leftover) < 0 && status >= 0)
-        print_complaint("%s", leftover.message);
-    return status;
+                                     .signal_fd = signal_fd };
+    return relay_in_new_session(client, call, options, err);
 }
 
 static int exec_unattended(struct http_client *client, const struct invocation *call,
@@ -88,4 +98,38 @@ int cli_exec(const struct invocation *call, struct wb_error *err) {
                                      .pass_input = !call->options[OPTION_NO_STDIN],
                                      .signal_fd = signal_fd };
     return relay_run(client, &options, err);
+}
+
+/* In the background, since that is how a command outlasts `limits.command`. */
+static json_t *shell_request(const struct invocation *call, bool on_terminal) {
+    const char *term = getenv("TERM");
+    json_t *env = json_object();
+    if (on_terminal && term && *term)
+        json_object_set_new(env, "TERM", json_text(term));
+    if (call->options[OPTION_ENV])
+        json_object_update(env, call->options[OPTION_ENV]);
+    json_t *request =
+        json_pack("{ss so sb}", "command", LOGIN_SHELL, "env", env, "background", true);
+    invocation_copy(call, OPTION_CWD, request, "cwd");
+    return request;
+}
+
+int cli_shell(const struct invocation *call, struct wb_error *err) {
+    const char *session = call->operands[0];
+    if (session &&
+        invocation_refuse_claim(call, OPTION_BIT(OPTION_ENV) | OPTION_BIT(OPTION_CWD), err) < 0)
+        return -1;
+    AUTO_CLIENT struct http_client *client = remote_find(err);
+    AUTO_FD int signal_fd = client ? signals_hold_all(err) : -1;
+    if (signal_fd < 0)
+        return -1;
+    bool on_terminal = isatty(STDIN_FILENO);
+    json_auto_t *request = shell_request(call, on_terminal);
+    struct relay_options options = { .session = session,
+                                     .request = request,
+                                     .pass_input = true,
+                                     .on_terminal = on_terminal,
+                                     .signal_fd = signal_fd };
+    return session ? relay_run(client, &options, err)
+                   : relay_in_new_session(client, call, options, err);
 }

@@ -186,9 +186,10 @@ E2E(cli, purge_is_refused_while_a_daemon_runs_and_may_be_repeated) {
 
 E2E(cli, help_and_version_need_no_daemon) {
     static const char *const commands[] = {
-        "serve",     "run",    "create",     "ls",          "show",     "exec",         "cp",
-        "rm",        "events", "pools",      "purge",       "doctor",   "check-config", "suspend",
-        "hibernate", "resume", "checkpoint", "checkpoints", "rollback", "fork",         "tenants",
+        "serve",        "run",     "create",    "ls",     "show",       "exec",
+        "cp",           "rm",      "events",    "pools",  "purge",      "doctor",
+        "check-config", "suspend", "hibernate", "resume", "checkpoint", "checkpoints",
+        "rollback",     "fork",    "tenants",   "shell",
     };
     cr_assert_str_eq(CLI("--version"), "warmbox " WARMBOX_VERSION "\n");
     const char *overview = CLI("--help");
