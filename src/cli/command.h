@@ -39,6 +39,7 @@ enum option_id {
     OPTION_RESTART,
     OPTION_STATE,
     OPTION_SESSION,
+    OPTION_IN_SESSION,
     OPTION_AFTER,
     OPTION_FOLLOW,
     OPTION_TEMPLATES,
@@ -127,6 +128,7 @@ command_handler cli_rm, cli_suspend, cli_hibernate, cli_resume; /* batch.c */
 command_handler cli_checkpoint, cli_checkpoints, cli_rm_checkpoint, cli_rollback,
     cli_fork;                                                    /* checkpoints.c */
 command_handler cli_run, cli_exec, cli_shell;                    /* run.c */
+command_handler cli_mcp;                                         /* mcp/server.c */
 command_handler cli_cp;                                          /* copy.c */
 command_handler cli_events;                                      /* events.c */
 command_handler cli_pools, cli_pools_set, cli_pools_reset;       /* pools.c */

@@ -54,6 +54,10 @@ static const struct command commands[] = {
       .summary = "Copy a file or a folder into or out of a session",
       .details = "One side is ID:PATH, and the other a local path, or - for standard input or output.\n"
                  "A target that is a folder gets the source inside it. FOLDER/. is a folder's contents." },
+    { .name = "mcp", .handle = cli_mcp, .options = TAKES_CLAIM | TAKES_POLICY | TAKES(IN_SESSION),
+      .summary = "Serve a sandbox's commands, files and checkpoints to an MCP client",
+      .details = "The client starts it, and speaks on standard input and output. Without --session, the\n"
+                 "first tool call claims a session, which is deleted when the client leaves." },
     { .name = "ls", .handle = cli_ls,
       .options = TAKES(LABEL) | TAKES(STATE) | TAKES(TENANT) | TAKES(QUIET) | TAKES(JSON),
       .summary = "List sessions" },

@@ -28,7 +28,7 @@ static json_t *claim(struct http_client *client, json_t *request, struct wb_erro
     return remote_call(client, "POST", "/v1/sessions", request, REMOTE_PATIENT, err);
 }
 
-int lease_claim(struct lease *lease, struct http_client *client, json_t *request,
+int lease_claim(struct cli_lease *lease, struct http_client *client, json_t *request,
                 struct wb_error *err) {
     uint64_t asked_at_ms = clock_steady_ms();
     json_auto_t *session = claim(client, request, err);
@@ -37,7 +37,7 @@ int lease_claim(struct lease *lease, struct http_client *client, json_t *request
     const json_t *lifetime =
         json_object_get(json_object_get(session, "limits"), "lifetime_seconds");
     uint64_t lifetime_ms = (uint64_t)(json_number_value(lifetime) * 1000);
-    *lease = (struct lease){
+    *lease = (struct cli_lease){
         .id = xstrdup(remote_text(session, "id")),
         .renew_at_ms = lifetime_ms > TERM_MS + MARGIN_MS ? asked_at_ms + RENEWAL_MS : NEVER,
         .last_until_ms = asked_at_ms + lifetime_ms - MARGIN_MS,
@@ -45,12 +45,12 @@ int lease_claim(struct lease *lease, struct http_client *client, json_t *request
     return 0;
 }
 
-int lease_wait_ms(const struct lease *lease) {
+int lease_wait_ms(const struct cli_lease *lease) {
     uint64_t left_ms = clock_until(clock_steady_ms(), lease->renew_at_ms);
     return (int)MIN(left_ms, HOUR_MS);
 }
 
-void lease_renew(struct lease *lease, struct http_client *client) {
+void lease_renew(struct cli_lease *lease, struct http_client *client) {
     uint64_t now_ms = clock_steady_ms();
     if (now_ms < lease->renew_at_ms)
         return;
@@ -66,7 +66,7 @@ void lease_renew(struct lease *lease, struct http_client *client) {
         lease->renew_at_ms = now_ms + RENEWAL_MS;
 }
 
-int lease_end(struct lease *lease, struct http_client *client, struct wb_error *err) {
+int lease_end(struct cli_lease *lease, struct http_client *client, struct wb_error *err) {
     AUTO_FREE char *id = lease->id;
     AUTO_FREE char *path = remote_session_path(id, "");
     if (remote_tell(client, "DELETE", path, NULL, err) == 0)

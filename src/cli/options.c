@@ -75,6 +75,7 @@ static const struct option_info {
     [OPTION_RESTART]    = { "restart",    0,   KIND_FLAG,     NULL,         "Run it again in each new sandbox" },
     [OPTION_STATE]      = { "state",      0,   KIND_TEXT,     "STATE",      "Only those in this state, such as ended" },
     [OPTION_SESSION]    = { "session",    0,   KIND_TEXT,     "ID",         "Only this session's" },
+    [OPTION_IN_SESSION] = { "session",    0,   KIND_TEXT,     "ID",         "Work in this session, and leave it in place" },
     [OPTION_AFTER]      = { "after",      0,   KIND_TEXT,     "EVENT",      "Start after this event's id, or `now`" },
     [OPTION_FOLLOW]     = { "follow",     'f', KIND_FLAG,     NULL,         "Keep printing new ones" },
     [OPTION_TEMPLATES]     = { "template",      0, KIND_LIST,  "NAME",      "A template that it may use; repeatable" },

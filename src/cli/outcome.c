@@ -9,13 +9,18 @@
 #include "cli/remote.h"
 
 /* Being throttled, or printing much, makes no command fail. */
-static void report_caps(const json_t *caps) {
-    AUTO_BUFFER struct buffer names = { 0 };
+void outcome_name_caps(struct buffer *names, const json_t *exec) {
+    const json_t *caps = json_object_get(exec, "caps_hit");
     for (size_t i = 0; i < json_array_size(caps); i++) {
         const char *cap = json_string_value(json_array_get(caps, i));
         if (cap && !text_equal(cap, "cpu") && !text_equal(cap, "output"))
-            buffer_printf(&names, "%s%s", names.size ? ", " : "", cap);
+            buffer_printf(names, "%s%s", names->size ? ", " : "", cap);
     }
+}
+
+static void report_caps(const json_t *exec) {
+    AUTO_BUFFER struct buffer names = { 0 };
+    outcome_name_caps(&names, exec);
     if (names.size)
         print_complaint("the command ran into the sandbox's cap on %s", names.data);
 }
@@ -39,14 +44,19 @@ static int exit_status(const json_t *exec) {
                               : SIGKILL);
 }
 
-void outcome_warn_unsaved(struct http_client *client, const char *session, const json_t *reply) {
+char *outcome_save_error(struct http_client *client, const char *session, const json_t *reply) {
     if (!json_is_false(json_object_get(reply, "saved")))
-        return;
+        return NULL;
     AUTO_FREE char *path = remote_session_path(session, "");
     struct wb_error err;
     json_auto_t *status = remote_call(client, "GET", path, NULL, REMOTE_PROMPT_MS, &err);
     const char *cause = remote_text(status, "save_error");
-    if (*cause)
+    return *cause ? xstrdup(cause) : NULL;
+}
+
+void outcome_warn_unsaved(struct http_client *client, const char *session, const json_t *reply) {
+    AUTO_FREE char *cause = outcome_save_error(client, session, reply);
+    if (cause)
         print_complaint("warning: the session's files are not saved: %s", cause);
 }
 
@@ -66,6 +76,6 @@ int outcome_report(const json_t *exec) {
     else if (*end_reason)
         print_complaint("the command was killed because its session ended: %s", end_reason);
     else if (exit_status(exec) != 0)
-        report_caps(json_object_get(exec, "caps_hit"));
+        report_caps(exec);
     return exit_status(exec);
 }

@@ -117,7 +117,7 @@ static void *pass_sizes(void *data) {
 
 static void *supervise(void *data) {
     struct helper *helper = data;
-    struct lease *lease = helper->relay->options->lease;
+    struct cli_lease *lease = helper->relay->options->lease;
     int signal_fd = helper->relay->options->signal_fd, signals = 0;
     while (await(helper->relay, signal_fd, POLLIN, lease ? lease_wait_ms(lease) : -1)) {
         int number = signals_take(signal_fd);

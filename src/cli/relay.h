@@ -13,8 +13,8 @@ struct relay_options {
     /* The command gets a terminal like the one on standard input. A signal then hangs up on it, and
      * is not passed on. */
     bool on_terminal;
-    int signal_fd;       /* from signals_hold or signals_hold_all */
-    struct lease *lease; /* renewed meanwhile; may be NULL */
+    int signal_fd;           /* from signals_hold or signals_hold_all */
+    struct cli_lease *lease; /* renewed meanwhile; may be NULL */
 };
 
 /* Passes on input, output and signals until the command ends, and returns its exit status. If the

@@ -115,7 +115,9 @@ static int explain_refusal(const struct http_call *call, struct wb_error *err) {
     if (!*message)
         return wb_fail(err, WB_SYSTEM, "HTTP status %ld, not from warmbox; check WARMBOX_URL",
                        call->status);
-    return wb_fail(err, code_of(call->status), "%s", message);
+    bool is_lost =
+        text_equal(remote_text(json_object_get(reply, "error"), "code"), "checkpoint_lost");
+    return wb_fail(err, is_lost ? WB_CHECKPOINT_LOST : code_of(call->status), "%s", message);
 }
 
 int remote_send(struct http_client *client, struct http_call *call, struct wb_error *err) {

@@ -31,7 +31,7 @@ static json_t *exec_request(const struct invocation *call, char **argv, struct w
 
 /* Nothing is saved, since the session is about to be deleted. A signal hangs up on the daemon,
  * which then drops the claim. */
-static int claim(struct lease *lease, struct http_client *client, const struct invocation *call,
+static int claim(struct cli_lease *lease, struct http_client *client, const struct invocation *call,
                  int signal_fd, struct wb_error *err) {
     json_auto_t *request = cli_claim_request(call);
     json_object_set_new(request, "checkpoint", json_pack("{ss}", "when", "never"));
@@ -43,7 +43,7 @@ static int claim(struct lease *lease, struct http_client *client, const struct i
 
 static int relay_in_new_session(struct http_client *client, const struct invocation *call,
                                 struct relay_options options, struct wb_error *err) {
-    struct lease lease;
+    struct cli_lease lease;
     if (claim(&lease, client, call, options.signal_fd, err) < 0) {
         int number = signals_take(options.signal_fd);
         return number ? EXIT_SIGNAL + number : -1;

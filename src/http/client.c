@@ -136,6 +136,8 @@ static struct curl_slist *headers_for(const struct http_client *client,
         headers = curl_slist_append(headers, "Accept: text/event-stream");
     if (call->json)
         headers = curl_slist_append(headers, "Content-Type: application/json");
+    if (call->upload)
+        headers = curl_slist_append(headers, "Content-Type: application/octet-stream");
     return headers;
 }
 
@@ -173,6 +175,10 @@ static void prepare(struct transfer *transfer, struct curl_slist *headers) {
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     if (call->json)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, call->json);
+    if (call->upload) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buffer_text(call->upload));
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->upload->size);
+    }
     if (call->upload_fd) {
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);

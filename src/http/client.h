@@ -14,9 +14,10 @@ struct http_client;
 
 struct http_call {
     const char *method;
-    const char *path;     /* with its query, already escaped */
-    const char *json;     /* the body, or NULL */
-    const int *upload_fd; /* or else the body is read from here, to its end */
+    const char *path;            /* with its query, already escaped */
+    const char *json;            /* the body, or NULL */
+    const struct buffer *upload; /* or else these bytes are the body */
+    const int *upload_fd;        /* or else it is read from here, to its end */
     bool wants_events;
     long timeout_ms; /* 0: none */
     /* These see only a 2xx reply. `receive` stops the call by failing. */

@@ -189,7 +189,7 @@ E2E(cli, help_and_version_need_no_daemon) {
         "serve",        "run",     "create",    "ls",     "show",       "exec",
         "cp",           "rm",      "events",    "pools",  "purge",      "doctor",
         "check-config", "suspend", "hibernate", "resume", "checkpoint", "checkpoints",
-        "rollback",     "fork",    "tenants",   "shell",
+        "rollback",     "fork",    "tenants",   "shell",  "mcp",
     };
     cr_assert_str_eq(CLI("--version"), "warmbox " WARMBOX_VERSION "\n");
     const char *overview = CLI("--help");
