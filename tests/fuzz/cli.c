@@ -1,7 +1,8 @@
-/* The command line, and the event streams and traces that the CLI reads. */
+/* The command line, and the event streams, traces and MCP messages that the CLI reads. */
 #include "base/strings.h"
 #include "cli/command.h"
 #include "cli/feed.h"
+#include "cli/mcp/reader.h"
 #include "cli/trace.h"
 #include "fuzz/fuzz.h"
 #include "loop/json.h"
@@ -76,4 +77,49 @@ bool fuzz_trace(struct input input) {
         REQUIRE(trace.arrivals[i - 1] <= trace.arrivals[i] &&
                 trace.arrivals[i] <= TRACE_MAX_DAYS * 86400.0);
     return true;
+}
+
+struct mcp_findings {
+    struct buffer *out;
+    bool refused;
+};
+
+static void note_message(void *data, json_t *id, const char *method, json_t *params) {
+    struct mcp_findings *findings = data;
+    REQUIRE((!id || rpc_is_id(id)) && (!params || json_is_object(params)));
+    json_auto_t *message = json_pack("[O? s O?]", id, method, params);
+    REQUIRE(message);
+    json_append(findings->out, message);
+}
+
+static void note_refusal(void *data, json_t *id, enum rpc_code code, const char *message) {
+    struct mcp_findings *findings = data;
+    REQUIRE((json_is_null(id) || rpc_is_id(id)) && *message);
+    REQUIRE(code == RPC_PARSE_ERROR || code == RPC_INVALID_REQUEST);
+    json_auto_t *refusal = json_pack("[O i o]", id, code, json_text(message));
+    json_append(findings->out, refusal);
+    findings->refused = true;
+}
+
+/* Whatever came before it, a good line is still read. */
+static bool read_mcp(struct input input, size_t step, struct buffer *out) {
+    static const char ping[] = "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n";
+    struct mcp_findings findings = { .out = out };
+    struct mcp_reader reader = { .handle = note_message,
+                                 .refuse = note_refusal,
+                                 .data = &findings };
+    while (input.size > 0) {
+        struct input piece = take_bytes(&input, step);
+        mcp_reader_receive(&reader, piece.bytes, piece.size);
+    }
+    mcp_reader_receive(&reader, "\n", 1);
+    size_t before = out->size;
+    mcp_reader_receive(&reader, ping, strlen(ping));
+    REQUIRE(text_equal(buffer_text(out) + before, "[1,\"ping\",null]"));
+    mcp_reader_done(&reader);
+    return !findings.refused;
+}
+
+bool fuzz_mcp(struct input input) {
+    return parse_in_any_pieces(read_mcp, input, NULL);
 }

@@ -26,7 +26,7 @@
     X(object) X(node) X(vetting) X(record)          /* stored.c */                                 \
     X(request)                                      /* request.c */                                \
     X(document) X(settings) X(redis_address)        /* config.c */                                 \
-    X(options) X(feed) X(trace)                     /* cli.c */                                    \
+    X(options) X(feed) X(trace) X(mcp)              /* cli.c */                                    \
     X(place) X(pattern) X(allowlist) X(ranges)      /* allow.c */                                  \
     X(dns)                                          /* dns.c */                                    \
     X(hello) X(sniff) X(message)                    /* egress.c */                                 \
