@@ -157,10 +157,16 @@ int mcp_run_command(struct mcp_call *call, struct wb_error *err) {
     return (background ? run_in_background : run_to_its_end)(call, path, request, err);
 }
 
+static int read_id(const struct mcp_call *call, const char **id, struct wb_error *err) {
+    if (field_text(call->arguments, "id", id, err) < 0)
+        return -1;
+    return **id ? 0 : wb_fail(err, WB_INVALID, "id: it is empty");
+}
+
 static char *output_path(struct watch *watch, struct wb_error *err) {
     const char *id = "";
     struct excerpt *streams = watch->streams;
-    if (field_text(watch->call->arguments, "id", &id, err) < 0 ||
+    if (read_id(watch->call, &id, err) < 0 ||
         mcp_read_offset(watch->call, "stdout_offset", &streams[OUT].from, err) < 0 ||
         mcp_read_offset(watch->call, "stderr_offset", &streams[ERR].from, err) < 0)
         return NULL;
@@ -215,8 +221,7 @@ int mcp_read_output(struct mcp_call *call, struct wb_error *err) {
 
 int mcp_kill_command(struct mcp_call *call, struct wb_error *err) {
     const char *id = "", *name = "KILL";
-    if (field_text(call->arguments, "id", &id, err) < 0 ||
-        field_text(call->arguments, "signal", &name, err) < 0)
+    if (read_id(call, &id, err) < 0 || field_text(call->arguments, "signal", &name, err) < 0)
         return -1;
     AUTO_FREE char *route = remote_path("/execs", id, "/signal");
     json_auto_t *request = json_pack("{ss}", "signal", name);

@@ -33,6 +33,7 @@ struct server {
     uint64_t phase_ends_ms;
     bool is_unheard; /* the output is closed */
     int signal;
+    struct wb_error failure; /* of the output, unless its reader has simply left */
 };
 
 static void enter(struct server *server, enum phase phase) {
@@ -68,6 +69,8 @@ static void write_output(struct server *server, short events) {
         buffer_consume(output, (size_t)written);
     if (is_open && (written >= 0 || errno == EAGAIN))
         return;
+    if (written < 0 && errno != EPIPE && errno != ECONNRESET)
+        wb_fail_errno(&server->failure, "cannot write to standard output");
     server->is_unheard = true;
     enter(server, CANCELING);
 }
@@ -116,6 +119,8 @@ static int serve(struct mcp_session *session, int signal_fd, int finished_fd,
     mcp_protocol_done(&server.protocol);
     if (mcp_session_end(session, err) < 0)
         return -1;
+    if (server.failure.code)
+        return wb_fail(err, server.failure.code, "%s", server.failure.message);
     return server.signal ? EXIT_SIGNAL + server.signal : EXIT_SUCCESS;
 }
 
