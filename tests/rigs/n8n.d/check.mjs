@@ -1,7 +1,9 @@
 // check.mjs WARMBOX N8N: deploy/n8n as a user sets it up. tests/rigs/n8n runs this.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 
 import { agentCaller, batchCaller, scriptedModel } from './callers.mjs';
 import { PATIENCE_MS, read, startDaemon, startN8n, write } from './rig.mjs';
@@ -209,6 +211,19 @@ const checks = {
     async 'a daemon that is down is a result'() {
         await daemon.stop();
         await ask({ command: 'true' }, failed('no_answer', /ECONNREFUSED|refused/));
+    },
+
+    async 'a gateway that answers in place of the daemon is an error'() {
+        const allowed = { credential: { allowed: true }, egress: { allowed: true } };
+        let passesVerdicts = false;
+        const gateway = createServer((request, response) => {
+            const passes = passesVerdicts && request.url === '/v1/verdicts';
+            response.writeHead(passes ? 200 : 504).end(JSON.stringify(passes ? allowed : { message: 'late' }));
+        });
+        await once(gateway.listen(new URL(daemon.url).port, '127.0.0.1'), 'listening');
+        await ask({ command: 'true' }, failed('no_answer', /not a verdict/));
+        passesVerdicts = true;
+        await ask({ command: 'true', session: 's-1' }, failed('no_answer', /not the result/, { session: 's-1' }));
     },
 
     'n8n tried to reach nothing but loopback': () => assert.equal(read('refused.log'), ''),
