@@ -4,7 +4,7 @@
 # "A|B" is satisfied by either, and installs the first that the distribution has.
 build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-dev libhiredis-dev
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libyaml-dev libssl-dev libseccomp-dev libarchive-dev
-    libzstd-dev uthash-dev esbuild)
+    libzstd-dev zlib1g-dev uthash-dev esbuild)
 run_packages=(redis-tools e2fsprogs python3)
 lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
     pyflakes3 pycodestyle nodejs)

@@ -143,6 +143,9 @@ int cgroup_equip_agent(const struct cgroup *cgroup, struct launcher *launcher,
         if (v1 && pass(launcher, LAUNCH_JOIN, control(cgroup, tree, "tasks"), O_WRONLY, err) < 0)
             return -1;
     }
+    struct path statistics = control(cgroup, TREE_MEMORY, "memory.stat");
+    if (pass(launcher, LAUNCH_MEMORY_STAT, statistics, O_RDONLY, err) < 0)
+        return -1;
     return pass(launcher, LAUNCH_MEMORY_LIMIT, memory_limit(cgroup), O_RDONLY, err) < 0 ? -1 : 0;
 }
 

@@ -18,6 +18,7 @@ struct box box = { .listener = -1,
                    .events = -1,
                    .usage = -1,
                    .memory_limit = -1,
+                   .memory_stat = -1,
                    .journal = -1,
                    .reserve = -1,
                    .command_filter = -1,
@@ -31,6 +32,8 @@ static int *descriptor_for(int option) {
         return &box.cgroup;
     case 'M':
         return &box.memory_limit;
+    case 's':
+        return &box.memory_stat;
     case 'n':
         return &box.journal;
     case 'r':
@@ -76,6 +79,7 @@ int box_configure(int argc, char **argv) {
         { LAUNCH_MEMORY_EVENTS, required_argument, NULL, 'm' },
         { LAUNCH_PIDS_EVENTS, required_argument, NULL, 'p' },
         { LAUNCH_MEMORY_LIMIT, required_argument, NULL, 'M' },
+        { LAUNCH_MEMORY_STAT, required_argument, NULL, 's' },
         { LAUNCH_JOURNAL, required_argument, NULL, 'n' },
         { LAUNCH_RESERVE, required_argument, NULL, 'r' },
         { LAUNCH_COMMAND_FILTER, required_argument, NULL, 'f' },
@@ -131,4 +135,16 @@ struct tally box_tally(void) {
     tally.of[WB_CAP_PIDS] = box_read_counter(box.counters[WB_CAP_PIDS], "\nmax ");
     tally.of[WB_CAP_DISK] = volume_is_full();
     return tally;
+}
+
+/* Each version of cgroups has one of the two names. */
+struct gauge box_gauge(void) {
+    struct statvfs volume = { 0 };
+    if (box.capped_volume)
+        (void)statvfs(".", &volume);
+    return (struct gauge){ .memory_bytes = box_read_counter(box.memory_stat, "\nanon ") +
+                                           box_read_counter(box.memory_stat, "\nrss "),
+                           .cache_bytes = box_read_counter(box.memory_stat, "\nfile ") +
+                                          box_read_counter(box.memory_stat, "\ncache "),
+                           .disk_bytes = (volume.f_blocks - volume.f_bfree) * volume.f_frsize };
 }

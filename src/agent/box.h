@@ -6,11 +6,13 @@
 
 #include <warmbox/limits.h>
 
+#include "wire/message.h"
+
 struct box {
     int listener;
     int cgroup;
     int events, usage; /* its cgroup.events and cpu.stat */
-    int memory_limit;
+    int memory_limit, memory_stat;
     int journal;
     int reserve;
     int command_filter;
@@ -38,3 +40,5 @@ struct tally {
 };
 
 struct tally box_tally(void);
+/* All but its CPU time. */
+struct gauge box_gauge(void);

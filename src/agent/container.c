@@ -36,6 +36,7 @@ static void open_counters(void) {
         open_either(CGROUPS "memory.events", CGROUPS "memory/memory.oom_control");
     box.counters[WB_CAP_PIDS] = open_either(CGROUPS "pids.events", CGROUPS "pids/pids.events");
     box.memory_limit = open_either(CGROUPS "memory.max", CGROUPS "memory/memory.limit_in_bytes");
+    box.memory_stat = open_either(CGROUPS "memory.stat", CGROUPS "memory/memory.stat");
 }
 
 /* Listening is left to the agent, so that those who connect learn its pid. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include "agent/channel.h"
 #include "agent/dns.h"
@@ -16,7 +15,6 @@
 #include "wire/tunnel.h"
 
 #define BACKLOG 1024
-#define SOCKET_BUFFER (256 * 1024) /* each way; the kernel would let it grow to megabytes */
 #define QUERIES_PER_SECOND 5000
 #define OWNER_WAIT_MS (5 * SECOND_MS) /* enough for a daemon to restart */
 
@@ -38,17 +36,11 @@ static struct pace connections = { .per_second = TUNNEL_OPENS_PER_SECOND },
 static bool wanted; /* by the present owner */
 static uint64_t wait_until_ms;
 
-/* Its connections inherit all this. So each ends in a reset, also if the agent dies, unless it is
- * closed cleanly on purpose. */
+/* Its connections inherit what is set here. */
 static int prepare_listener(int fd) {
-    const int on = 1, size = SOCKET_BUFFER;
-    const struct linger reset = { .l_onoff = 1 };
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof size) < 0 ||
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0)
-        return -1;
-    return setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    return tunnel_prepare(fd) < 0
+               ? -1
+               : setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
 }
 
 static void open_door(struct door *door, struct wb_error *outcome) {
@@ -90,11 +82,18 @@ void gate_close(void) {
     wanted = false;
 }
 
+bool gate_has_port(uint16_t number) {
+    for (const struct door *door = doors; door < doors + COUNT_OF(doors); door++)
+        if (door->number == number && door->type == SOCK_STREAM && door->port.fd >= 0)
+            return true;
+    return false;
+}
+
 /* When the door may next be served, or NEVER while that is not a matter of time. */
 static uint64_t due_at_ms(const struct door *door) {
     if (door->type == SOCK_DGRAM)
         return pace_next_ms(&queries);
-    if (tunnels_count() == TUNNEL_MAX_OPEN)
+    if (!tunnels_have_room())
         return NEVER;
     uint64_t paced_ms = pace_next_ms(&connections);
     return wanted || paced_ms > wait_until_ms ? paced_ms : wait_until_ms;

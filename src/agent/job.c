@@ -33,6 +33,9 @@ struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
     struct plumbing ends;
     if (spawn(spec, &job.tree, &ends, err) < 0)
         return NULL;
+    job.info.pid = (uint32_t)job.tree.root;
+    job.info.has_terminal = spec->columns;
+    job.note = spec->note && *spec->note ? xstrndup(spec->note, WIRE_MAX_NOTE) : NULL;
     job.input.fd = ends.input;
     job.terminal = spec->columns ? dup(ends.input) : -1;
     for (int i = 0; i < STREAM_COUNT; i++)
@@ -153,6 +156,8 @@ void job_exited(struct job *job, int wait_status) {
     fd_release(&job->input.fd);
     fd_release(&job->terminal);
     tree_release(&job->tree);
+    free(job->note);
+    job->note = NULL;
 }
 
 struct job_info job_describe(const struct job *job) {
@@ -160,7 +165,9 @@ struct job_info job_describe(const struct job *job) {
     if (job->phase != PHASE_ENDED)
         info = (struct job_info){ .id = info.id,
                                   .caps_hit = info.caps_hit,
-                                  .duration_us = clock_steady_us() - job->started_us };
+                                  .duration_us = clock_steady_us() - job->started_us,
+                                  .pid = info.pid,
+                                  .has_terminal = info.has_terminal };
     for (int i = 0; i < STREAM_COUNT; i++)
         info.produced[i] = job->streams[i].capture.total;
     return info;

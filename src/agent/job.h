@@ -30,6 +30,7 @@ struct job {
     uint64_t started_us;
     uint64_t deadline_ms; /* its timeout; later, the end of the drain; by hold_free_ms */
     struct tally tally_before;
+    char *note; /* or NULL */
 
     /* Kept by jobs.c and channel.c. */
     bool transient; /* a file operation */

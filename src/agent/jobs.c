@@ -25,13 +25,14 @@ static size_t footprint(const struct job *job) {
 }
 
 struct job *jobs_find(uint64_t id, struct wb_error *err) {
-    struct job *lists[] = { running, ended }, *job;
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
+    struct job *lists[] = { running, ended }, *job, *latest = NULL;
+    for (size_t i = 0; i < COUNT_OF(lists) && !latest; i++)
         DL_FOREACH(lists[i], job)
-            if (job->info.id == id && !job->transient)
-                return job;
-    wb_fail(err, WB_NOT_FOUND, "no such command among the session's last %d", MAX_RESULTS);
-    return NULL;
+            if ((job->info.id == id || JOB_WITH_PID(job->info.pid) == id) && !job->transient)
+                latest = job;
+    if (!latest)
+        wb_fail(err, WB_NOT_FOUND, "no such command among the session's last %d", MAX_RESULTS);
+    return latest;
 }
 
 struct job *jobs_start(const struct job_spec *spec, struct wb_error *err) {

@@ -1,6 +1,7 @@
 #include "agent/requests.h"
 
 #include "agent/channel.h"
+#include "agent/dial.h"
 #include "agent/gate.h"
 #include "agent/jobs.h"
 #include "agent/laying.h"
@@ -66,6 +67,24 @@ static void serve_list(struct buffer *out, const struct frame *frame) {
     frame_end(out, begun);
 }
 
+static void serve_note(struct buffer *out, struct frame *frame) {
+    struct wb_error outcome = { 0 };
+    const struct job *job = jobs_find(get_number(&frame->payload, 8), &outcome);
+    size_t begun = frame_begin(out, frame->channel, MSG_DONE);
+    outcome_put(out, &outcome);
+    put_string(out, job && job->note ? job->note : "");
+    frame_end(out, begun);
+}
+
+static void serve_gauge(struct buffer *out, const struct frame *frame) {
+    struct gauge gauge = box_gauge();
+    gauge.cpu_us = workload_usage().cpu_us;
+    size_t begun = frame_begin(out, frame->channel, MSG_DONE);
+    outcome_put(out, &(struct wb_error){ 0 });
+    gauge_put(out, &gauge);
+    frame_end(out, begun);
+}
+
 void request_serve(struct buffer *out, struct frame *frame) {
     struct wb_error err;
     struct job *job;
@@ -96,6 +115,15 @@ void request_serve(struct buffer *out, struct frame *frame) {
         break;
     case MSG_GATE:
         gate_open(out, frame);
+        break;
+    case MSG_DIAL:
+        dial_serve(out, frame);
+        break;
+    case MSG_NOTE:
+        serve_note(out, frame);
+        break;
+    case MSG_GAUGE:
+        serve_gauge(out, frame);
         break;
     case MSG_INPUT:
     case MSG_INPUT_END:

@@ -20,10 +20,12 @@
 #include "agent/box.h"
 #include "agent/hold.h"
 #include "base/fd.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "files/files.h"
 
 #define WORKSPACE "/workspace"
+#define HOME "/home/user"
 
 static void plumbing_release(struct plumbing *ends) {
     fd_release(&ends->input);
@@ -31,16 +33,19 @@ static void plumbing_release(struct plumbing *ends) {
         fd_release(&ends->output[stream]);
 }
 
-/* Where the workspace is not really at /workspace, clients still name it so. */
-static const char *locate(const char *path) {
+static const char *beneath(const char *path, const char *folder) {
+    const char *rest = text_starts(path, folder) ? path + strlen(folder) : NULL;
+    return rest && (!*rest || *rest == '/') ? rest + strspn(rest, "/") : NULL;
+}
+
+/* Where the workspace and the home are not really there, clients still name them so. The caller
+ * frees the result. */
+static char *locate(const char *path) {
     char here[sizeof WORKSPACE];
-    if (!text_starts(path, WORKSPACE) || text_equal(getcwd(here, sizeof here), WORKSPACE))
-        return path;
-    const char *rest = path + strlen(WORKSPACE);
-    if (*rest && *rest != '/')
-        return path;
-    rest += strspn(rest, "/");
-    return *rest ? rest : ".";
+    const char *in_workspace = beneath(path, WORKSPACE), *in_home = beneath(path, HOME);
+    if ((!in_workspace && !in_home) || text_equal(getcwd(here, sizeof here), WORKSPACE))
+        return xstrdup(path);
+    return in_home ? xasprintf("..%s", path) : xstrdup(*in_workspace ? in_workspace : ".");
 }
 
 static int open_pipe(int *read_end, int *write_end, const int *ours) {
@@ -118,7 +123,8 @@ static _Noreturn void become(const struct job_spec *spec, const struct plumbing 
     char **argv = (char **)spec->argv;
     if (shed_agent(spec, ends, gate) < 0)
         give_up("cannot prepare the process");
-    if (*spec->cwd && chdir(locate(spec->cwd)) < 0)
+    AUTO_FREE char *cwd = locate(spec->cwd);
+    if (*cwd && chdir(cwd) < 0)
         give_up(spec->cwd);
     if (spec->columns)
         (void)setenv("TERM", "xterm-256color", false);
@@ -127,8 +133,8 @@ static _Noreturn void become(const struct job_spec *spec, const struct plumbing 
 
     switch (spec->kind) {
     case JOB_FILES:
-        if (argv[1])
-            argv[1] = (char *)locate(argv[1]);
+        for (char **word = argv + 1; *word; word++)
+            *word = locate(*word);
         _exit(files_run(argv));
     case JOB_SHELL:
         (void)execl("/bin/bash", "bash", "-c", "--", argv[0], NULL);
@@ -141,7 +147,8 @@ static _Noreturn void become(const struct job_spec *spec, const struct plumbing 
 }
 
 static int check_folder(const char *path, struct wb_error *err) {
-    AUTO_FD int folder = open(locate(path), O_PATH | O_DIRECTORY);
+    AUTO_FREE char *located = locate(path);
+    AUTO_FD int folder = open(located, O_PATH | O_DIRECTORY);
     return folder < 0 ? wb_fail(err, WB_INVALID, "cwd %.300s: %s", path, strerror(errno)) : 0;
 }
 

@@ -1,6 +1,8 @@
 #include "agent/tunnels.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -16,6 +18,7 @@
 #define BUSY_OUTBOX (512 * KIB)
 /* To close a socket that still gets input would reset it, and the client could lose its answer. */
 #define LINGER_MS (2 * SECOND_MS)
+#define SOCKET_BUFFER (256 * 1024) /* each way; the kernel would let it grow to megabytes */
 
 struct tunnel {
     struct port port; /* closed when MSG_CLOSE is sent */
@@ -26,15 +29,36 @@ struct tunnel {
     uint64_t linger_until_ms;
 };
 
-static struct tunnel *slots[TUNNEL_MAX_OPEN];
-static size_t open_count, growth;
+static struct tunnel *slots[TUNNEL_SLOTS];
+static size_t open_count, dialled_count, growth;
 
 size_t tunnels_count(void) {
     return open_count;
 }
 
-void tunnel_open(struct buffer *out, int socket, const char *host, uint16_t port) {
-    uint32_t slot = 0;
+bool tunnels_have_room(void) {
+    return open_count - dialled_count < TUNNEL_MAX_OPEN;
+}
+
+int tunnels_check_room_to_dial(struct wb_error *err) {
+    if (dialled_count < TUNNEL_MAX_OPEN)
+        return 0;
+    return wb_fail(err, WB_THROTTLED, "the session's ports already have %d connections",
+                   TUNNEL_MAX_OPEN);
+}
+
+int tunnel_prepare(int socket) {
+    const int on = 1, size = SOCKET_BUFFER;
+    const struct linger reset = { .l_onoff = 1 };
+    if (setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &size, sizeof size) < 0 ||
+        setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &size, sizeof size) < 0 ||
+        setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0)
+        return -1;
+    return setsockopt(socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+}
+
+/* Takes the first free slot from this one on, and gives its channel. */
+static uint32_t tunnel_new(int socket, uint32_t slot) {
     while (slots[slot])
         slot++;
     slots[slot] = NEW(struct tunnel);
@@ -42,15 +66,25 @@ void tunnel_open(struct buffer *out, int socket, const char *host, uint16_t port
                                     .flow = flow_begin(TUNNEL_FIRST_CHANNEL + slot, &growth),
                                     .linger_until_ms = NEVER };
     open_count++;
-    size_t begun = frame_begin(out, TUNNEL_FIRST_CHANNEL + slot, MSG_TUNNEL);
+    return TUNNEL_FIRST_CHANNEL + slot;
+}
+
+void tunnel_open(struct buffer *out, int socket, const char *host, uint16_t port) {
+    size_t begun = frame_begin(out, tunnel_new(socket, 0), MSG_TUNNEL);
     put_string(out, host);
     put_number(out, port, 2);
     frame_end(out, begun);
 }
 
+uint32_t tunnel_open_dialled(int socket) {
+    dialled_count++;
+    return tunnel_new(socket, TUNNEL_MAX_OPEN);
+}
+
 static void tunnel_free(struct tunnel *tunnel) {
     slots[tunnel->flow.channel - TUNNEL_FIRST_CHANNEL] = NULL;
     open_count--;
+    dialled_count -= tunnel->flow.channel >= TUNNEL_FIRST_CHANNEL + TUNNEL_MAX_OPEN;
     flow_end(&tunnel->flow);
     fd_release(&tunnel->port.fd);
     buffer_done(&tunnel->unwritten);
@@ -58,7 +92,7 @@ static void tunnel_free(struct tunnel *tunnel) {
 }
 
 void tunnels_close(void) {
-    for (size_t i = 0; i < TUNNEL_MAX_OPEN; i++)
+    for (size_t i = 0; i < TUNNEL_SLOTS; i++)
         if (slots[i])
             tunnel_free(slots[i]);
 }
@@ -118,7 +152,7 @@ static bool hear(struct buffer *out, struct tunnel *tunnel, struct frame *frame)
 
 void tunnel_receive(struct buffer *out, struct frame *frame) {
     uint32_t slot = frame->channel - TUNNEL_FIRST_CHANNEL;
-    if (slot >= TUNNEL_MAX_OPEN || !slots[slot] || !hear(out, slots[slot], frame))
+    if (slot >= TUNNEL_SLOTS || !slots[slot] || !hear(out, slots[slot], frame))
         frame->payload.failed = true;
 }
 
@@ -130,7 +164,7 @@ static bool may_read(const struct buffer *out, const struct tunnel *tunnel) {
 /* With no event asked for, poll still tells of a reset. But once both sides have ended it would
  * tell of that for ever. */
 void tunnels_watch(const struct buffer *out) {
-    for (size_t i = 0; open_count > 0 && i < TUNNEL_MAX_OPEN; i++) {
+    for (size_t i = 0; open_count > 0 && i < TUNNEL_SLOTS; i++) {
         struct tunnel *tunnel = slots[i];
         if (!tunnel)
             continue;
@@ -204,13 +238,13 @@ static void advance(struct buffer *out, struct tunnel *tunnel) {
 /* The next round starts after the tunnel that filled the outbox, so that each gets its turn. */
 void tunnels_advance(struct buffer *out) {
     static size_t first;
-    for (size_t i = first, end = first + TUNNEL_MAX_OPEN; open_count > 0 && i < end; i++) {
-        struct tunnel *tunnel = slots[i % TUNNEL_MAX_OPEN];
+    for (size_t i = first, end = first + TUNNEL_SLOTS; open_count > 0 && i < end; i++) {
+        struct tunnel *tunnel = slots[i % TUNNEL_SLOTS];
         if (!tunnel)
             continue;
         bool had_room = out->size < BUSY_OUTBOX;
         advance(out, tunnel);
         if (had_room && out->size >= BUSY_OUTBOX)
-            first = (i + 1) % TUNNEL_MAX_OPEN;
+            first = (i + 1) % TUNNEL_SLOTS;
     }
 }

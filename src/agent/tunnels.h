@@ -1,12 +1,20 @@
 /* tunnels.h: carries the workload's connections to the owner and back. */
 #pragma once
 
+#include <warmbox/error.h>
+
 #include "wire/frame.h"
 
 size_t tunnels_count(void);
-/* Takes the socket, which is non-blocking and set to reset when it is closed. Fewer than
- * TUNNEL_MAX_OPEN must be open. */
+bool tunnels_have_room(void);
+int tunnels_check_room_to_dial(struct wb_error *err);
+/* From now on the socket ends in a reset, also if the agent dies, unless it is closed on purpose.
+ */
+int tunnel_prepare(int socket);
+/* These need room, and take a socket that is prepared and non-blocking. The second gives the
+ * tunnel's channel. */
 void tunnel_open(struct buffer *out, int socket, const char *host, uint16_t port);
+uint32_t tunnel_open_dialled(int socket);
 /* Takes a frame on a tunnel's channel. */
 void tunnel_receive(struct buffer *out, struct frame *frame);
 /* Resets every connection. */

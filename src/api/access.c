@@ -1,19 +1,34 @@
 /* Who calls, and whose sessions they may know of. */
-#include <openssl/crypto.h>
 #include <string.h>
 #include <strings.h>
 
 #include "api/call.h"
+#include "api/keys.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 
-int call_authenticate(struct call *call, struct wb_error *err) {
+const char *call_bearer(const struct call *call) {
     const char *header = http_header(call->request, "Authorization");
-    if (!header || strncasecmp(header, "Bearer ", 7) != 0)
+    return header && strncasecmp(header, "Bearer ", 7) == 0 ? header + 7 + strspn(header + 7, " ")
+                                                            : NULL;
+}
+
+int call_authenticate(struct call *call, struct wb_error *err) {
+    const char *given = call_bearer(call);
+    if (!given)
         return wb_fail(err, WB_UNAUTHORIZED, "send the header \"Authorization: Bearer TOKEN\"");
-    const char *given = header + 7 + strspn(header + 7, " "), *admin = call->api->token;
-    if (strlen(given) == strlen(admin) && CRYPTO_memcmp(given, admin, strlen(admin)) == 0) {
+    return call_identify(call, given, err);
+}
+
+bool call_knows_token(const struct call *call, const char *token) {
+    return keys_equal(token, call->api->token) ||
+           tenants_authenticate(engine_tenants(call->api->engine), token, &(struct caller){ 0 },
+                                &(struct wb_error){ 0 }) == 0;
+}
+
+int call_identify(struct call *call, const char *given, struct wb_error *err) {
+    if (keys_equal(given, call->api->token)) {
         call->caller = (struct caller){ .role = ROLE_ADMIN, .token_id = "admin" };
         return 0;
     }
@@ -24,7 +39,8 @@ int call_authenticate(struct call *call, struct wb_error *err) {
 }
 
 int call_check_trust(const struct call *call, struct wb_error *err) {
-    if (tenants_still_trust(engine_tenants(call->api->engine), &call->caller))
+    if (call->by_session_key ||
+        tenants_still_trust(engine_tenants(call->api->engine), &call->caller))
         return 0;
     return wb_fail(err, WB_UNAUTHORIZED, "the token is not valid");
 }

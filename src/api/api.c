@@ -1,4 +1,6 @@
+#include "api/e2b/e2b.h"
 #include "api/page/page.h"
+#include "api/ports/ports.h"
 #include "api/v1/v1.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -16,7 +18,14 @@ void api_free(struct api *api) {
 
 void api_serve(struct http_request *request, void *api) {
     struct call *call = call_new(api, request);
-    (page_is_wanted(call) ? page_serve : v1_route)(call);
+    if (preview_is_wanted(call)) /* a sandbox's origins come first, so they lead nowhere else */
+        preview_serve(call);
+    else if (e2b_is_wanted(call))
+        e2b_route(call);
+    else if (page_is_wanted(call))
+        page_serve(call);
+    else
+        v1_route(call);
 }
 
 void api_serve_metrics(struct http_request *request, void *api) {

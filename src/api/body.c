@@ -21,7 +21,8 @@ static void hash_hex(char *out, const char *bytes, size_t size) {
 static void fingerprint(struct call *call) {
     AUTO_FREE char *canonical = json_dumps(call->json, JSON_COMPACT | JSON_SORT_KEYS);
     AUTO_FREE char *request = xasprintf("%s %s", call->key_scope, canonical);
-    if (json_object_get(call->json, "secrets")) /* a plain hash would let one be guessed */
+    /* A plain hash would let a secret be guessed. */
+    if (json_object_get(call->json, "secrets") || json_object_get(call->json, "network"))
         engine_fingerprint(call->api->engine, request, call->key.fingerprint);
     else
         hash_hex(call->key.fingerprint, request, strlen(request));
@@ -43,30 +44,40 @@ static bool has_too_many_values(const struct buffer *json) {
 /* jansson quotes the text at the flaw, which may be a secret. */
 static void explain_flaw(const struct buffer *body, json_error_t *flaw, struct wb_error *err) {
     char *quote = strstr(flaw->text, " near '");
-    if (quote && memmem(body->data, body->size, "secrets", strlen("secrets")))
+    if (quote && (memmem(body->data, body->size, "secrets", strlen("secrets")) ||
+                  memmem(body->data, body->size, "transform", strlen("transform"))))
         *quote = '\0';
     wb_fail(err, WB_INVALID, "the body is not JSON: line %d, column %d: %s", flaw->line,
             flaw->column, flaw->text);
 }
 
-static void parse(struct call *call) {
-    AUTO_BUFFER struct buffer body = buffer_take(&call->body);
-    if (text_starts(buffer_text(&body), BOM))
-        buffer_consume(&body, strlen(BOM));
-    if (has_too_many_values(&body)) {
-        wb_fail(&call->body_error, WB_TOO_LARGE, "the body has more than %d values", MAX_VALUES);
-        return;
+json_t *call_parse_json(const char *bytes, size_t size, struct wb_error *err) {
+    const struct buffer text = { .data = (char *)bytes, .size = size };
+    if (has_too_many_values(&text)) {
+        wb_fail(err, WB_TOO_LARGE, "the body has more than %d values", MAX_VALUES);
+        return NULL;
     }
     json_error_t flaw = { 0 };
-    call->json = strspn(buffer_text(&body), " \t\r\n") == body.size
-                     ? json_object()
-                     : json_loadb(body.data, body.size,
-                                  JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &flaw);
-    if (!call->json)
-        explain_flaw(&body, &flaw, &call->body_error);
-    else if (!json_is_object(call->json))
-        wb_fail(&call->body_error, WB_INVALID, "the body must be a JSON object");
-    else if (call->key_scope)
+    json_auto_t *json =
+        strspn(bytes, " \t\r\n") >= size
+            ? json_object()
+            : json_loadb(bytes, size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
+                         &flaw);
+    if (!json)
+        explain_flaw(&text, &flaw, err);
+    else if (!json_is_object(json))
+        wb_fail(err, WB_INVALID, "the body must be a JSON object");
+    return json_is_object(json) ? json_incref(json) : NULL;
+}
+
+static void parse(struct call *call) {
+    AUTO_BUFFER struct buffer body = buffer_take(&call->body);
+    if (call->unwrap && call->unwrap(&body, &call->body_error) < 0)
+        return;
+    if (text_starts(buffer_text(&body), BOM))
+        buffer_consume(&body, strlen(BOM));
+    call->json = call_parse_json(buffer_text(&body), body.size, &call->body_error);
+    if (call->json && call->key_scope)
         fingerprint(call);
 }
 

@@ -1,5 +1,6 @@
 #include "api/call.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -109,11 +110,35 @@ void call_fail(struct call *call, const struct wb_error *error) {
         (void)snprintf(seconds, sizeof seconds, "%u", error->retry_after_ms / 1000 + 1);
         call_add_header(call, "Retry-After", seconds);
     }
-    if (status == 401)
+    if (status == 401 && !call->tell_failure)
         call_add_header(call, "WWW-Authenticate", "Bearer");
     if (status == 500)
         log_error("a request failed", "session", call->session_id, "error", error->message);
-    call_refuse(call, status, answers[error->code].code, error->message);
+    if (call->tell_failure)
+        call->tell_failure(call, error);
+    else if (call->replying)
+        call_finish_stream(call, false);
+    else
+        call_refuse(call, status, answers[error->code].code, error->message);
+}
+
+void call_deny(struct call *call, enum wb_code code, const char *format, ...) {
+    struct wb_error error = { .code = code };
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    call_fail(call, &error);
+}
+
+int call_status_of(enum wb_code code) {
+    return answers[code].status;
+}
+
+void call_begin_stream(struct call *call, const char *type) {
+    if (call->request && !call->replying)
+        http_begin(call->request, 200, type);
+    call->replying = true;
 }
 
 void call_finish_stream(struct call *call, bool whole) {
@@ -143,6 +168,10 @@ static struct engine_op *await(struct call *call, engine_done *done, call_step *
     return &call->op;
 }
 
+struct engine_op *call_await(struct call *call, call_step *next) {
+    return await(call, on_session, next);
+}
+
 /* A viewer must not make a session cost money again. */
 static enum use without_waking(enum use use) {
     return use == USE_TO_WATCH ? USE_TO_LOOK : use == USE_TO_READ ? USE_TO_PEEK : use;
@@ -151,7 +180,7 @@ static enum use without_waking(enum use use) {
 void call_use_session(struct call *call, enum use use, call_step *next) {
     call->hold.use = call->caller.role == ROLE_VIEWER ? without_waking(use) : use;
     call->hold.token_id = call->caller.token_id;
-    engine_use(call->api->engine, call->session_id, &call->hold, await(call, on_session, next));
+    engine_use(call->api->engine, call->session_id, &call->hold, call_await(call, next));
 }
 
 static void go_on(struct engine_op *op, const struct session_record *record) {

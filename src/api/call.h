@@ -12,7 +12,7 @@
 #define HEARTBEAT_MS 15000
 
 struct follower;
-struct route;
+struct polled_watch;
 
 struct api {
     uv_loop_t *loop;
@@ -20,6 +20,8 @@ struct api {
     const char *token;
     size_t buffered_bytes; /* of all bodies that are held whole */
     struct follower *followers;
+    struct polled_watch *polled_watches;
+    unsigned signature_searches; /* in flight */
 };
 
 struct call;
@@ -28,10 +30,16 @@ typedef void call_step(struct call *call);
 struct call {
     struct api *api;
     struct http_request *request;
-    const struct route *route; /* of its front door */
+    const void *route; /* of its front door */
     struct caller caller;
+    bool by_session_key; /* so it has no token that could be revoked */
+    bool replying;       /* from call_begin_stream */
     char session_id[SESSION_ID_SIZE], name[CONFIG_NAME_SIZE]; /* that the path names */
     char part_id[SESSION_ID_SIZE]; /* of a command, a checkpoint or a token */
+
+    /* Its front door's, where that differs from v1. The first ends the call. */
+    void (*tell_failure)(struct call *call, const struct wb_error *error);
+    int (*unwrap)(struct buffer *body, struct wb_error *err); /* for call_read_json */
 
     /* From call_read_json. */
     json_t *json;
@@ -64,13 +72,26 @@ void call_reply(struct call *call, int status, json_t *body);
 /* Takes the bytes. */
 void call_reply_bytes(struct call *call, int status, const char *type, struct buffer *body);
 void call_fail(struct call *call, const struct wb_error *error);
+__attribute__((format(printf, 3, 4))) void call_deny(struct call *call, enum wb_code code,
+                                                     const char *format, ...);
+int call_status_of(enum wb_code code);
 /* For a refusal that no wb_code stands for. */
 void call_refuse(struct call *call, int status, const char *code, const char *message);
+/* Sends the head of a 200, unless that has been done. */
+void call_begin_stream(struct call *call, const char *type);
 /* Ends a reply that was begun: whole, or visibly cut off. */
 void call_finish_stream(struct call *call, bool whole);
 
 /* Sets `caller`, and counts the request against its tenant's rate. */
 int call_authenticate(struct call *call, struct wb_error *err);
+/* The same, for a token that has come in another way. */
+int call_identify(struct call *call, const char *token, struct wb_error *err);
+/* What follows "Bearer" in the request, or NULL. */
+const char *call_bearer(const struct call *call);
+bool call_knows_token(const struct call *call, const char *token);
+/* Whether the path fits a pattern such as "/things/{session}", in which a final "{rest}" stands for
+ * all that lies beneath. If `takes`, it sets the ids. */
+bool call_matches(struct call *call, const char *pattern, bool takes);
 /* Fails if the token has been revoked since. */
 int call_check_trust(const struct call *call, struct wb_error *err);
 bool call_sees_tenant(const struct call *call, const char *tenant);
@@ -88,6 +109,11 @@ void call_client_left(void *data); /* of the call */
 
 /* Reads the body as a JSON object of at most `limit` bytes, with its Idempotency-Key. */
 void call_read_json(struct call *call, size_t limit, call_step *next);
+/* As that does, for the first `size` bytes of a C string. */
+json_t *call_parse_json(const char *bytes, size_t size, struct wb_error *err);
+/* For an engine call: `next` gets its record, even if the client has left. An error ends the call.
+ */
+struct engine_op *call_await(struct call *call, call_step *next);
 /* Holds the session that the path names. In these three, `next` runs even if the client has left.
  */
 void call_use_session(struct call *call, enum use use, call_step *next);

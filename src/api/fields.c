@@ -5,10 +5,13 @@
 
 #include "api/base64.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "loop/json.h"
 
+#define MAX_WORDS 65536
+#define MAX_WORDS_BYTES (512 * KIB)
 #define DEFAULT_PAGE 100
 #define MAX_PAGE 1000
 /* So that a Unix time, which is not taken, does not pass for a duration. */
@@ -72,6 +75,24 @@ int field_text(const json_t *object, const char *name, const char **text, struct
     return 0;
 }
 
+int field_words(const json_t *object, const char *name, struct strings *words,
+                struct wb_error *err) {
+    const json_t *given = field(object, name), *word;
+    if (given && !json_is_array(given))
+        return wb_fail(err, WB_INVALID, "%s: it must be a list of strings", name);
+    size_t i, total = 0;
+    json_array_foreach(given, i, word) {
+        if (field_check_text(word, err) < 0)
+            return wb_explain(err, "%s[%zu]", name, i);
+        total += json_string_length(word);
+        if (i == MAX_WORDS || total > MAX_WORDS_BYTES)
+            return wb_fail(err, WB_TOO_LARGE, "%s: more than %d strings, or 512KiB in all", name,
+                           MAX_WORDS);
+        strings_push(words, xstrdup(json_string_value(word)));
+    }
+    return 0;
+}
+
 int field_flag(const json_t *object, const char *name, bool *flag, struct wb_error *err) {
     const json_t *value = field(object, name);
     if (value && !json_is_boolean(value))
@@ -128,7 +149,6 @@ int field_expiry(const json_t *object, uint64_t *expires_in_ms, struct wb_error 
 }
 
 struct pair_rules {
-    const char *field;
     size_t count, name_bytes, pair_bytes, total_bytes;
 };
 
@@ -144,35 +164,36 @@ static int check_pair(const struct pair_rules *rules, const char *name, const js
     return 0;
 }
 
-static int read_pairs(const json_t *object, const struct pair_rules *rules, struct strings *pairs,
-                      struct wb_error *err) {
-    json_t *given = field(object, rules->field), *value;
+static int read_pairs(const json_t *object, const char *key, const struct pair_rules *rules,
+                      struct strings *pairs, struct wb_error *err) {
+    json_t *given = field(object, key), *value;
     if (given && !json_is_object(given))
-        return wb_fail(err, WB_INVALID, "%s: it must be an object of strings", rules->field);
+        return wb_fail(err, WB_INVALID, "%s: it must be an object of strings", key);
     if (json_object_size(given) > rules->count)
-        return wb_fail(err, WB_TOO_LARGE, "%s: more than %zu entries", rules->field, rules->count);
+        return wb_fail(err, WB_TOO_LARGE, "%s: more than %zu entries", key, rules->count);
     size_t total = 0;
     const char *name;
     json_object_foreach(given, name, value) {
         if (check_pair(rules, name, value, err) < 0)
-            return wb_explain(err, "%s.%.100s", rules->field, name);
+            return wb_explain(err, "%s.%.100s", key, name);
         total += strlen(name) + json_string_length(value);
     }
     if (total > rules->total_bytes)
-        return wb_fail(err, WB_TOO_LARGE, "%s: larger than %s in all", rules->field,
+        return wb_fail(err, WB_TOO_LARGE, "%s: larger than %s in all", key,
                        unit_format(WB_UNIT_BYTES, rules->total_bytes).text);
     *pairs = json_to_pairs(given);
     return 0;
 }
 
-int field_env(const json_t *object, struct strings *env, struct wb_error *err) {
-    static const struct pair_rules rules = { "env", 1024, 1024, MAX_ARGUMENT_BYTES, 256 * KIB };
-    return read_pairs(object, &rules, env, err);
+int field_env(const json_t *object, const char *name, struct strings *env, struct wb_error *err) {
+    static const struct pair_rules rules = { 1024, 1024, MAX_ARGUMENT_BYTES, 256 * KIB };
+    return read_pairs(object, name, &rules, env, err);
 }
 
-int field_labels(const json_t *object, struct strings *labels, struct wb_error *err) {
-    static const struct pair_rules rules = { "labels", MAX_LABELS, 256, KIB, 8 * KIB };
-    return read_pairs(object, &rules, labels, err);
+int field_labels(const json_t *object, const char *name, struct strings *labels,
+                 struct wb_error *err) {
+    static const struct pair_rules rules = { MAX_LABELS, 256, KIB, 8 * KIB };
+    return read_pairs(object, name, &rules, labels, err);
 }
 
 int field_cap(const json_t *limits, enum wb_cap cap, uint64_t *value, struct wb_error *err) {

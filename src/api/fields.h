@@ -25,6 +25,9 @@ bool field_is_none(const json_t *object, const char *name);
 int field_check_text(const json_t *value, struct wb_error *err);
 /* Points into `object`. */
 int field_text(const json_t *object, const char *name, const char **text, struct wb_error *err);
+/* Appends a list of such strings. */
+int field_words(const json_t *object, const char *name, struct strings *words,
+                struct wb_error *err);
 int field_flag(const json_t *object, const char *name, bool *flag, struct wb_error *err);
 int field_quantity(const json_t *object, const char *name, enum wb_unit unit, uint64_t min,
                    uint64_t max, uint64_t *value, struct wb_error *err);
@@ -37,8 +40,9 @@ int field_cap(const json_t *limits, enum wb_cap cap, uint64_t *value, struct wb_
 /* `expires_in`. */
 int field_expiry(const json_t *object, uint64_t *expires_in_ms, struct wb_error *err);
 /* These give lists of "name=value". */
-int field_env(const json_t *object, struct strings *env, struct wb_error *err);
-int field_labels(const json_t *object, struct strings *labels, struct wb_error *err);
+int field_env(const json_t *object, const char *name, struct strings *env, struct wb_error *err);
+int field_labels(const json_t *object, const char *name, struct strings *labels,
+                 struct wb_error *err);
 
 /* `encoding`. */
 int query_encoding(const struct call *call, bool *base64, struct wb_error *err);

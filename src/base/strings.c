@@ -1,5 +1,7 @@
 #include "base/strings.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 void strings_done(struct strings *list) {
@@ -26,4 +28,12 @@ struct strings strings_take(struct strings *list) {
     struct strings taken = *list;
     *list = (struct strings){ 0 };
     return taken;
+}
+
+const char *strings_value(const struct strings *list, const char *name) {
+    size_t length = strlen(name);
+    for (char **pair = list->items; pair && *pair; pair++)
+        if (strncmp(*pair, name, length) == 0 && (*pair)[length] == '=')
+            return *pair + length + 1;
+    return NULL;
 }

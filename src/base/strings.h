@@ -17,3 +17,5 @@ void strings_push(struct strings *list, char *item);
 void strings_extend(struct strings *list, char *const *items);
 /* Moves the contents out and leaves the list empty. */
 struct strings strings_take(struct strings *list);
+/* In a list of "name=value": the value, or NULL. */
+const char *strings_value(const struct strings *list, const char *name);

@@ -204,6 +204,7 @@ void config_free(struct config *config) {
     free(config->templates);
     free(config->listen);
     free(config->metrics_listen);
+    free(config->preview_url);
     free(config->state_dir);
     free(config->token_file);
     free(config->node);

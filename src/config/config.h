@@ -121,6 +121,7 @@ struct redis_config {
 struct config {
     char *listen;
     char *metrics_listen; /* NULL when off */
+    char *preview_url;    /* SCHEME://HOST[:PORT]; NULL: localhost */
     char *state_dir;      /* absolute */
     char *token_file;     /* NULL: STATE_DIR/token */
     char *node;           /* NULL: the one kept in state_dir */
@@ -136,7 +137,7 @@ struct config {
     uint64_t min_free_memory_bytes; /* NEVER: it follows the size of the memory */
     struct budget budget;
     uint64_t reap_interval_ms;
-    uint64_t keep_ended_ms;
+    uint64_t keep_ended_ms, keep_snapshots_ms;
     struct provider_config *providers;
     size_t provider_count;
     struct template_config *templates;

@@ -90,6 +90,26 @@ static bool is_proxy_url(const char *text) {
     return valid;
 }
 
+int read_origin(struct reader *reader, UNUSED const struct setting *setting,
+                const struct node *node, void *field) {
+    if (expect_text(reader, node) < 0)
+        return -1;
+    bool secure = strncasecmp(node->text, "https://", strlen("https://")) == 0;
+    bool plain = strncasecmp(node->text, "http://", strlen("http://")) == 0;
+    const char *rest = secure || plain ? strstr(node->text, "//") + 2 : "";
+    AUTO_FREE char *host = xstrndup(rest, strcspn(rest, "/"));
+    uint16_t usual = secure ? 443 : 80;
+    struct place place;
+    if (strlen(rest) > strlen(host) + 1 || place_parse(host, usual, &place, reader->err) < 0 ||
+        place_is_address(&place))
+        return node_fail(
+            node, reader->err,
+            "expected a URL with a name and no path, such as https://boxes.example.com");
+    return store_text(field,
+                      xasprintf("%s://%s", secure ? "https" : "http",
+                                place.port == usual ? place.host : place_format(&place).text));
+}
+
 int read_proxy_url(struct reader *reader, UNUSED const struct setting *setting,
                    const struct node *node, void *field) {
     if (expect_text(reader, node) < 0)

@@ -120,7 +120,8 @@ int images_resolve(struct reader *reader, const struct node *root, struct config
 int registries_load(struct reader *reader, const struct node *root, struct config *config);
 
 /* gates.c */
-setting_reader read_host_paths, read_allowlist, read_template_egress, read_ranges, read_proxy_url;
+setting_reader read_host_paths, read_allowlist, read_template_egress, read_ranges, read_proxy_url,
+    read_origin;
 int gates_resolve(struct reader *reader, const struct node *root, const struct config *config);
 int gates_check_paths(struct reader *reader, const struct node *root, const struct config *config);
 

@@ -208,6 +208,12 @@ bool life_can_yield(const struct life *life, const struct session_record *record
            record->policy.when != WB_SAVE_NEVER && record->policy.hibernate_ms != NEVER;
 }
 
+/* Work in flight holds a pause up, as it does any sleep. */
+static bool is_paused(struct turn *turn) {
+    uint64_t at = turn->record->pausing.at;
+    return at && is_due_on(turn, turn->around->unix_ms, at) && turn->life->calls[CALL_WORKS] == 0;
+}
+
 static enum session_state goal_of(struct turn *turn) {
     const struct life *life = turn->life;
     const struct session_record *record = turn->record;
@@ -219,10 +225,15 @@ static enum session_state goal_of(struct turn *turn) {
         return STATE_HIBERNATED;
     if (turn->around->crowded && life_can_yield(life, record, turn->around->steady_ms))
         return STATE_HIBERNATED;
-    if (life->waiting > 0 || (record->state == STATE_RUNNING && !is_idle(turn)))
+    bool paused = is_paused(turn);
+    if (life->waiting > 0 || (record->state == STATE_RUNNING && !paused && !is_idle(turn)))
         return STATE_RUNNING;
-    bool hibernates = record->policy.when != WB_SAVE_NEVER && !has_calls(life) &&
-                      turn_is_due(turn, clock_after(life->active_at, record->policy.hibernate_ms));
+    if (record->policy.when == WB_SAVE_NEVER)
+        return STATE_SUSPENDED;
+    bool hibernates =
+        (paused && record->pausing.hibernates) ||
+        (!has_calls(life) &&
+         turn_is_due(turn, clock_after(life->active_at, record->policy.hibernate_ms)));
     return hibernates ? STATE_HIBERNATED : STATE_SUSPENDED;
 }
 

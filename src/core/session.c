@@ -11,7 +11,8 @@ const char *const session_state_names[STATE_COUNT + 1] = {
     "starting", "running", "suspended", "hibernated", "restoring", "ended",
 };
 const char *const end_reason_names[END_COUNT + 1] = {
-    "", "deleted", "expired", "crashed", "start_failed", "orphaned", "checkpoint_lost", "cost_cap",
+    "",         "deleted",         "expired",  "crashed",  "start_failed",
+    "orphaned", "checkpoint_lost", "cost_cap", "snapshot",
 };
 
 enum { KEEP = EFFECT_RECORD, RELEASE = EFFECT_RECORD | EFFECT_RELEASE };
@@ -68,6 +69,7 @@ void session_record_done(struct session_record *record) {
     strings_done(&record->secret_names);
     scope_done(&record->scope);
     strings_done(&record->restarts);
+    strings_done(&record->notes);
     strings_done(&record->template_env);
     strings_done(&record->policy.exclude);
     free(record->save_error);
@@ -106,6 +108,20 @@ static void end(struct session_record *record, enum end_reason reason, uint64_t 
     erase_secrets(record);
     if (worth_keeping && policy->when != WB_SAVE_NEVER && policy->retain_ms > 0)
         record->retained_until = at + policy->retain_ms;
+}
+
+void session_make_snapshot(struct session_record *record, uint64_t keep_ms) {
+    record->state = STATE_ENDED;
+    record->expires_at = record->created_at;
+    end(record, END_SNAPSHOT, record->created_at);
+    record->retained_until = record->created_at + keep_ms;
+}
+
+bool session_unpause(struct session_record *record, uint64_t now) {
+    if (!session_is_paused(record, now))
+        return false;
+    record->pausing.at = record->pausing.term_ms ? now + record->pausing.term_ms : 0;
+    return true;
 }
 
 unsigned session_step(struct session_record *record, enum session_event event, uint64_t now) {

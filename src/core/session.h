@@ -37,6 +37,7 @@ enum end_reason {
     END_ORPHANED,
     END_CHECKPOINT_LOST,
     END_COST_CAP,
+    END_SNAPSHOT, /* it never ran: it only retains another's files */
     END_COUNT
 };
 
@@ -52,6 +53,13 @@ struct head {
     uint64_t scope;   /* a hash of the patterns that it leaves out */
     uint64_t serial;  /* the record's version when it became the head: the higher one wins */
     bool is_rollback; /* so no sandbox from before it may go on */
+};
+
+/* A deadline that puts a session to sleep, however busy it is, in place of ending it. */
+struct pausing {
+    uint64_t at;      /* Unix milliseconds; 0 for none. It stays paused until a call wakes it */
+    uint64_t term_ms; /* from such a wake to the next pause; 0 for none */
+    bool hibernates;
 };
 
 /* Times are Unix milliseconds, and 0 until they come. */
@@ -72,6 +80,8 @@ struct session_record {
     struct gate_request requested_gates;
     struct strings secrets, secret_names; /* the first as "name=sealed"; its end leaves "name=" */
     struct strings restarts; /* the commands that each new generation runs, in the engine's words */
+    struct pausing pausing;
+    struct strings notes; /* "name=value": what a front door keeps with it */
 
     /* What it got. */
     char digest[72];
@@ -106,6 +116,15 @@ void session_record_done(struct session_record *record);
 static inline bool session_has_sandbox(const struct session_record *record) {
     return record->state == STATE_RUNNING || record->state == STATE_SUSPENDED;
 }
+
+static inline bool session_is_paused(const struct session_record *record, uint64_t now) {
+    return record->pausing.at && now >= record->pausing.at;
+}
+
+/* For a call that needs the sandbox. Returns whether the record has changed. */
+bool session_unpause(struct session_record *record, uint64_t now);
+/* Makes a new record one that has ended, and retains its head for this long. */
+void session_make_snapshot(struct session_record *record, uint64_t keep_ms);
 
 /* Fails unless it has checkpoints, or could have. */
 int session_check_saved(const struct session_record *record, uint64_t now, struct wb_error *err);

@@ -81,7 +81,7 @@ static int read_host(const struct message *request, struct aim *aim, struct wb_e
     return 0;
 }
 
-static bool offers_websocket(const struct message *request) {
+bool request_offers_websocket(const struct message *request) {
     const char *offer = fields_find(&request->headers, "Upgrade");
     return offer && strcasecmp(offer, "websocket") == 0 && text_equal(request->method, "GET") &&
            !request->legacy && !message_has_body(request);
@@ -94,6 +94,6 @@ int request_vet(const struct message *request, const struct route *tunnel, struc
         return wb_fail(err, WB_INVALID, "CONNECT does not pass inside a tunnel");
     if (aim->connect)
         return read_place(aim, buffer_text(&request->line), 0, err);
-    aim->websocket = offers_websocket(request);
+    aim->websocket = request_offers_websocket(request);
     return read_target(request, tunnel, aim, err) < 0 ? -1 : read_host(request, aim, err);
 }

@@ -106,6 +106,15 @@ void request_write_end(const struct message *request, const struct strings *set,
     buffer_puts(out, "\r\n");
 }
 
+struct strings reply_fields(const struct message *reply) {
+    AUTO_STRINGS struct strings options = connection_options(&reply->headers);
+    struct strings kept = { 0 };
+    for (char **field = reply->headers.items; field && *field; field += 2)
+        if (!is_for_one_hop(*field, &options))
+            strings_extend(&kept, (char *[]){ field[0], field[1], NULL });
+    return kept;
+}
+
 static void write_masked_field(const char *name, const char *value, struct mask *mask,
                                struct buffer *out) {
     mask_text(mask, name, out);

@@ -40,6 +40,11 @@ void request_write(const struct message *request, const struct aim *aim, const s
 void request_write_end(const struct message *request, const struct strings *set,
                        struct buffer *out);
 
+/* The headers of a reply that concern more than one hop. */
+struct strings reply_fields(const struct message *reply);
+/* Whether it is a WebSocket handshake. */
+bool request_offers_websocket(const struct message *request);
+
 /* Appends the head for the client, whose body will have `framing`. */
 void reply_write(const struct message *reply, enum framing framing, bool closing, struct mask *mask,
                  struct buffer *out);

@@ -24,6 +24,11 @@ void engine_get(struct engine *engine, const char *id, struct engine_op *op) {
         store_get(engine->redis, id, false, on_got, op);
 }
 
+void engine_session_ids(const struct engine *engine, struct buffer *ids) {
+    for (const struct session *session = engine->sessions; session; session = session->hh.next)
+        buffer_append(ids, session->record.id, SESSION_ID_SIZE);
+}
+
 void explain_absence(void *data, const struct store_result *result) {
     struct engine_op *op = data;
     if (result->error.code || result->count == 0) {
@@ -56,7 +61,8 @@ static int move_deadline(struct session *session, uint64_t expires_in_ms, struct
     bool attached = session_surroundings(session).attached;
     if (session_has_sandbox(record) && !attached)
         return wb_fail(err, WB_UNAVAILABLE, "the session's sandbox is out of reach just now");
-    if (session_deadline(record, expires_in_ms, clock_unix_ms(), &record->expires_at, err) < 0)
+    if (session_deadline(record, expires_in_ms == NEVER ? 0 : expires_in_ms, clock_unix_ms(),
+                         &record->expires_at, err) < 0)
         return -1;
     if (attached) {
         struct lease lease = session_lease(session);
@@ -86,10 +92,10 @@ static int check_change(const struct session *session, const struct session_chan
 
 static void change_gates(struct session *session, const struct session_change *change) {
     struct gate_request *gates = &session->record.requested_gates;
-    if (change->egress) {
+    if (change->egress || change->inherits_egress) {
         allowlist_done(&gates->egress);
-        gates->egress = allowlist_copy(change->egress);
-        gates->has_egress = true;
+        gates->egress = change->egress ? allowlist_copy(change->egress) : (struct allowlist){ 0 };
+        gates->has_egress = change->egress;
     }
     if (change->secrets)
         secrets_replace(session->engine, &session->record, change->secrets);
@@ -113,7 +119,8 @@ static json_t *change_event(const struct session_record *record,
                             const struct session_change *change) {
     json_t *changed =
         json_pack("[s* s* s* s* s*]", change->expires_in_ms ? "expires_in" : NULL,
-                  change->labels ? "labels" : NULL, change->egress ? "egress" : NULL,
+                  change->labels ? "labels" : NULL,
+                  change->egress || change->inherits_egress ? "egress" : NULL,
                   change->secrets ? "secrets" : NULL, change->cost_cap ? "limits" : NULL);
     return event_new("session.updated", record,
                      json_pack("{so so ss?}", "expires_at", json_time(record->expires_at),
@@ -139,6 +146,8 @@ void engine_update(struct engine *engine, const char *id, const struct session_c
     }
     if (change->cost_cap)
         change_cost_cap(session, change->cost_cap);
+    if (change->pausing)
+        record->pausing = *change->pausing;
     change_gates(session, change);
     json_auto_t *event = change_event(record, change);
     persist(session, &(struct rider){ .event = event, .holds_anyway = true }, op);

@@ -9,14 +9,26 @@
 
 _Static_assert(CONFIG_NAME_SIZE <= SESSION_NAME_SIZE, "a record holds any name");
 
+void claim_request_done(struct claim_request *request) {
+    strings_done(&request->labels);
+    strings_done(&request->env);
+    strings_done(&request->policy.values.exclude);
+    gate_request_done(&request->gates);
+    secrets_forget(&request->secrets);
+    strings_done(&request->notes);
+}
+
 static void await(struct session *session, struct engine_op *op) {
     op->awaited = session;
     DL_APPEND(session->creators, op);
 }
 
 /* Ids sort by time, so an index of ids is in order of creation. */
-static void name_session(struct session_record *record) {
+void claim_name(const struct engine *engine, struct session_record *record) {
     static uint64_t last;
+    TEXT_COPY(record->node, engine->options.node);
+    record->epoch = FIRST_EPOCH;
+    record->created_at = clock_unix_ms();
     uint64_t stamp = record->created_at << 8;
     last = stamp > last ? stamp : last + 1;
     char unique[15];
@@ -43,10 +55,9 @@ static int draft(const struct engine_op *op, struct session_record *record,
         return engine_check_ready(engine, err);
     if (op->abandoned && !*request->key.hash)
         return wb_fail(err, WB_CONFLICT, "its client has left");
-    record->epoch = FIRST_EPOCH;
-    record->created_at = clock_unix_ms();
-    name_session(record);
-    TEXT_COPY(record->node, engine->options.node);
+    claim_name(engine, record);
+    record->pausing = request->pausing;
+    strings_extend(&record->notes, request->notes.items);
     uint64_t wait_ms = request->wait_ms == NEVER ? engine->config->queue_wait_ms : request->wait_ms;
     *claim = (struct fleet_claim){ .give_up_at = clock_steady_ms() + wait_ms };
     if (seat_check(engine, record, false, err) < 0 ||

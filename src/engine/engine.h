@@ -57,6 +57,9 @@ void secrets_forget(struct strings *secrets);
 /* Fails while no session can be created. */
 int engine_check_ready(const struct engine *engine, struct wb_error *err);
 
+/* Appends the id of each session that this daemon has, in SESSION_ID_SIZE bytes. */
+void engine_session_ids(const struct engine *engine, struct buffer *ids);
+
 /* Sessions. `done` runs exactly once, perhaps inside the starting call. The caller keeps `op` and
  * every argument alive until then. `record` is NULL after an error, and lives until `done` returns.
  */
@@ -74,7 +77,7 @@ struct engine_op {
     struct claim_request *request;
     struct session *awaited;
     struct hold *hold;
-    bool abandoned;
+    bool abandoned, snapshots;
     bool ends; /* its session, so it succeeds whether or not that is recorded */
     struct engine_op *prev, *next;
 };
@@ -87,7 +90,9 @@ struct claim_request {
     struct policy_request policy; /* and this */
     struct gate_request gates;
     struct strings secrets; /* "credential=value" */
-    /* For a fork, which takes only labels, env, secrets and the two times from the rest. */
+    struct strings notes;
+    struct pausing pausing;
+    /* For a fork, which inherits its tenant, template, limits, policy and credentials. */
     const char *source, *checkpoint;
     bool has_labels, has_secrets;
     uint64_t expires_in_ms; /* 0 for the whole lifetime */
@@ -95,18 +100,25 @@ struct claim_request {
     struct request_key key;
 };
 
+void claim_request_done(struct claim_request *request);
+
 struct session_change {
     const char *token_id;   /* of who asks */
-    uint64_t expires_in_ms; /* 0 leaves it */
+    uint64_t expires_in_ms; /* 0 leaves it, and NEVER is the rest of its lifetime */
     uint64_t cost_cap;      /* 0 leaves it, and NEVER goes back to the template's */
     /* NULL leaves each of these. The engine may take the labels. */
     struct strings *labels;
     const struct allowlist *egress;
     const struct strings *secrets;
+    const struct pausing *pausing;
+    bool inherits_egress; /* in place of `egress` */
 };
 
 /* Ends once the session runs and is recorded. */
 void engine_create(struct engine *engine, struct claim_request *request, struct engine_op *op);
+/* As a fork, but what it makes has ended already, and only retains the files for `keep_snapshots`.
+ * Of the request it reads `source` and `labels`. */
+void engine_snapshot(struct engine *engine, struct claim_request *request, struct engine_op *op);
 /* The client has left. A claim is dropped, unless it can come back with its key, and so is an
  * errand that has not begun. */
 void engine_abandon(struct engine_op *op);
@@ -210,6 +222,21 @@ enum run_mode { RUN_FOREGROUND, RUN_BACKGROUND, RUN_IN_EACH_GENERATION };
 struct channel *hold_run(const struct hold *hold, const struct job_spec *wanted, enum run_mode mode,
                          const struct view *view, const struct channel_events *events, void *data,
                          struct wb_error *err);
+
+struct sample {
+    uint64_t at; /* Unix milliseconds */
+    struct gauge gauge;
+    double cores; /* in use since the sample before, or since the sandbox was made */
+};
+
+struct samples {
+    const struct sample *all; /* oldest first */
+    size_t count;
+};
+
+/* Adds what link_gauge gave to the sandbox's latest samples, and gives them. Only while hold_link
+ * succeeds. */
+struct samples hold_sample(const struct hold *hold, const struct gauge *gauge);
 
 /* An array of what the proxy has refused the sandbox while that command ran. */
 json_t *hold_denials(const struct hold *hold, uint64_t id);

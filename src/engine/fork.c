@@ -48,6 +48,11 @@ static int inherit(struct session_record *record, const struct session_record *s
                                  .requested = source->requested,
                                  .requested_policy = source->requested_policy,
                                  .requested_gates = gate_request_copy(&source->requested_gates) };
+    if (request->gates.has_egress) {
+        allowlist_done(&record->requested_gates.egress);
+        record->requested_gates.egress = allowlist_copy(&request->gates.egress);
+        record->requested_gates.has_egress = true;
+    }
     struct strings *exclude = &record->requested_policy.values.exclude;
     *exclude = (struct strings){ 0 };
     strings_extend(exclude, source->requested_policy.values.exclude.items);
@@ -72,7 +77,8 @@ static void create_from(struct fork *fork, const struct session_record *source, 
     }
     struct proposal first = { .head = head, .created_at = clock_unix_ms() };
     first.head.is_rollback = false;
-    claim_create(fork->op, &record, *head.id ? &first : NULL);
+    (fork->op->snapshots ? snapshot_create : claim_create)(fork->op, &record,
+                                                           *head.id ? &first : NULL);
     fork_free(fork);
 }
 

@@ -90,7 +90,9 @@ struct sandbox {
     struct build *build;     /* whose `setup` it runs */
     uint64_t image_turnover; /* its site's, as it was made; NEVER if it was adopted */
     uint64_t evacuate_at;
-    struct usage usage;        /* as of the latest lease */
+    struct usage usage; /* as of the latest lease */
+    struct buffer samples;
+    uint64_t known_since;      /* Unix milliseconds */
     struct wb_limits narrowed; /* its own copy, since the call may outlive the session */
 
     uint64_t equipment;      /* what its agent was last told of its gate */
@@ -342,6 +344,8 @@ void warmup_end(struct sandbox *sandbox);
 int job_judge(const struct job_info *job, struct wb_error *err);
 
 /* create.c */
+/* Sets its id, node and time of creation. */
+void claim_name(const struct engine *engine, struct session_record *record);
 /* Takes `record`, which says what is asked for. `first` is the head that it starts from, or NULL.
  */
 void claim_create(struct engine_op *op, struct session_record *record,
@@ -352,6 +356,11 @@ void claim_redirect(struct session *session, const char *first_id);
 
 /* fork.c */
 void fork_begin(struct engine_op *op);
+
+/* snapshot.c */
+/* As claim_create. */
+void snapshot_create(struct engine_op *op, struct session_record *record,
+                     const struct proposal *first);
 
 /* claim.c */
 /* Fits the record to its template as that is now, and fills in the claim's choices. */

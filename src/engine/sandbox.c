@@ -29,6 +29,7 @@ struct sandbox *sandbox_new(struct site *site, const struct wb_sandbox *ref) {
     sandbox->site = site;
     sandbox->ref = *ref;
     sandbox->image_turnover = NEVER;
+    sandbox->known_since = clock_unix_ms();
     sandbox->timer = timer_new(site->engine->options.loop, on_timer, sandbox);
     HASH_ADD_STR(site->engine->sandboxes, ref.id, sandbox);
     return sandbox;
@@ -64,6 +65,7 @@ static void sandbox_free(struct sandbox *sandbox) {
     planner_wake(site->engine);
     timer_free(sandbox->timer);
     denials_done(&sandbox->denials);
+    buffer_done(&sandbox->samples);
     free(sandbox);
 }
 

@@ -133,7 +133,7 @@ void engine_metrics(struct engine *engine, struct buffer *out) {
     struct checkpoints_usage store = checkpoints_usage(engine->checkpoints);
     wb_metrics_add(metrics, WB_METRIC_STORE_BYTES, NULL, (double)store.bytes);
     wb_metrics_add(metrics, WB_METRIC_STORE_MAX_BYTES, NULL, (double)store.max_bytes);
-    for (int reason = END_NONE + 1; reason < END_COUNT; reason++)
+    for (int reason = END_NONE + 1; reason < END_SNAPSHOT; reason++)
         wb_metrics_add(metrics, WB_METRIC_SESSIONS_ENDED, WB_LABELS(end_reason_names[reason]), 0);
     for (int cap = 0; cap < WB_CAP_COUNT; cap++)
         wb_metrics_add(metrics, WB_METRIC_CAP_HITS, WB_LABELS(wb_caps[cap].name), 0);

@@ -36,6 +36,8 @@ static void wait_for_sandbox(struct session *session, struct engine_op *op) {
     } else if (session->life.waiting >= MAX_WAITING) {
         wb_fail(&op->error, WB_THROTTLED, "%d calls already wait for the session", MAX_WAITING);
     } else {
+        if (session_unpause(&session->record, clock_unix_ms()))
+            persist(session, NULL, NULL);
         DL_APPEND(session->waiters, op);
         op->hold->waited |= !session_has_sandbox(&session->record);
         life_wait(&session->life);

@@ -10,11 +10,10 @@
 #include "base/text.h"
 #include "files/operations.h"
 
-#define SPARE_PREFIX ".warmbox-"
 #define SPARE_DIGITS 16
 
 static const char *choose_spare(struct draft *draft) {
-    text_random(stpcpy(draft->spare, SPARE_PREFIX), SPARE_DIGITS);
+    text_random(stpcpy(draft->spare, DRAFT_SPARE_PREFIX), SPARE_DIGITS);
     return draft->spare;
 }
 

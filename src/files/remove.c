@@ -31,8 +31,7 @@ static bool holds_workspace(const struct stat *folder) {
     return false;
 }
 
-/* Refuses at the start what would otherwise fail only after the folder has been emptied. */
-static int check_removable(const char *path, struct wb_error *err) {
+int remove_check(const char *path, struct wb_error *err) {
     struct stat status;
     if (lstat(path, &status) < 0)
         return path_fail(err, path);
@@ -80,7 +79,7 @@ int files_remove(const char *path, struct wb_error *err) {
     while (length > 1 && path[length - 1] == '/')
         length--;
     AUTO_FREE char *bare = xstrndup(path, length);
-    if (check_removable(bare, err) < 0)
+    if (remove_check(bare, err) < 0)
         return -1;
     return walk(bare, FTS_XDEV, remove_node, NULL, err);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -25,7 +26,7 @@ static void place_done(struct place *place) {
     fd_release(&place->folder_fd);
 }
 
-static int copy(int from_fd, int to_fd) {
+int file_copy(int from_fd, int to_fd) {
     char bytes[64 * 1024];
     ssize_t got;
     while ((got = TEMP_FAILURE_RETRY(read(from_fd, bytes, sizeof bytes))) > 0)
@@ -74,7 +75,18 @@ static int place_follow(struct place *place) {
     return -1;
 }
 
-int files_put(const char *path, const char *mode, struct wb_error *err) {
+static int set_xattrs(int fd, char *const *pairs) {
+    for (; *pairs; pairs++) {
+        const char *value = strchrnul(*pairs, '=');
+        AUTO_FREE char *name = xstrndup(*pairs, (size_t)(value - *pairs));
+        value += *value == '=';
+        if (fsetxattr(fd, name, value, strlen(value), 0) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int files_put(const char *path, const char *mode, char *const *xattrs, struct wb_error *err) {
     unsigned long wanted = strtoul(mode, NULL, 8);
     if (mode[strspn(mode, "01234567")] || wanted > ALLPERMS)
         return wb_fail(err, WB_INVALID, "mode \"%.40s\" is not octal from 0 to 7777", mode);
@@ -91,7 +103,7 @@ int files_put(const char *path, const char *mode, struct wb_error *err) {
 
     /* The mode comes after the bytes, since writing clears the set-id bits. */
     AUTO_DRAFT struct draft draft = draft_open(place.folder_fd);
-    if (draft.fd < 0 || copy(STDIN_FILENO, draft.fd) < 0 ||
+    if (draft.fd < 0 || file_copy(STDIN_FILENO, draft.fd) < 0 || set_xattrs(draft.fd, xattrs) < 0 ||
         draft_set_mode(&draft, (mode_t)wanted) < 0 || draft_publish(&draft, place.name) < 0)
         return path_fail(err, path);
     return 0;
@@ -106,5 +118,5 @@ int files_get(const char *path, struct wb_error *err) {
     if (require_regular(&status, path, err) < 0)
         return -1;
     AUTO_FD int fd = open(path_of_fd(found).text, O_RDONLY | O_CLOEXEC);
-    return fd < 0 || copy(fd, STDOUT_FILENO) < 0 ? path_fail(err, path) : 0;
+    return fd < 0 || file_copy(fd, STDOUT_FILENO) < 0 ? path_fail(err, path) : 0;
 }

@@ -22,13 +22,16 @@ int walk(const char *root, int options,
         fts_open(roots, FTS_PHYSICAL | options, by_name);
     if (!tree)
         return path_fail(err, root);
-    for (const FTSENT *node; (errno = 0, node = fts_read(tree));) {
+    for (FTSENT *node; (errno = 0, node = fts_read(tree));) {
         /* Not fts_info: a folder that cannot be entered comes back looking empty. */
         errno = node->fts_errno;
         if (errno && errno != ENOENT)
             return path_fail(err, node->fts_path);
-        if (!errno && visit(node, data, err) < 0)
+        int verdict = errno ? 0 : visit(node, data, err);
+        if (verdict < 0)
             return -1;
+        if (verdict == WALK_AROUND)
+            (void)fts_set(tree, node, FTS_SKIP);
     }
     return errno ? path_fail(err, root) : 0;
 }

@@ -33,8 +33,8 @@ static void on_closed(uv_handle_t *socket) {
 /* Without chunks, a plain close is how a reply ends well. */
 static bool needs_reset(const struct connection *connection) {
     const struct http_request *request = connection->request;
-    return output_is_pending(connection) ||
-           (request && request->stage == REQUEST_STREAMING && request->legacy);
+    return output_is_pending(connection) || (request && request->stage == REQUEST_STREAMING &&
+                                             !request->chunked && !request->switched);
 }
 
 void connection_drop(struct connection *connection) {

@@ -42,6 +42,7 @@ struct http_request {
     size_t head_size;   /* on the wire */
     size_t header_count;
     const char *method, *path, *headers;
+    char *raw_query; /* or NULL */
     struct http_parameter *parameters;
     uint64_t content_length;
     bool legacy; /* HTTP/1.0, which has no chunks */
@@ -56,6 +57,8 @@ struct http_request {
     struct http_events events;
     void *data;
     struct buffer reply_headers;
+    bool chunked;  /* the reply */
+    bool switched; /* to another protocol, whose bytes pass for a body without end */
     bool awaits_drain;
 };
 

@@ -26,7 +26,7 @@ static enum awaited awaited_now(const struct connection *connection) {
     if (request->stage == REQUEST_ARRIVING)
         return AWAIT_HEAD;
     bool wanted = request->stage == REQUEST_RELEASED || request_wants_body(request);
-    return wanted && !request->complete ? AWAIT_BODY : AWAIT_NOTHING;
+    return wanted && !request->complete && !request->switched ? AWAIT_BODY : AWAIT_NOTHING;
 }
 
 static uint64_t allowance_ms(const struct connection *connection) {

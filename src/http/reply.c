@@ -1,9 +1,11 @@
 /* reply.c: turns a reply into output. */
 #include <assert.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "http/connection.h"
@@ -16,6 +18,7 @@ static const struct {
     int status;
     const char *phrase;
 } phrases[] = {
+    { 101, "Switching Protocols" },
     { 200, "OK" },
     { 201, "Created" },
     { 204, "No Content" },
@@ -32,6 +35,7 @@ static const struct {
     { 431, "Request Header Fields Too Large" },
     { 500, "Internal Server Error" },
     { 501, "Not Implemented" },
+    { 502, "Bad Gateway" },
     { 503, "Service Unavailable" },
     { 507, "Insufficient Storage" },
 };
@@ -112,7 +116,8 @@ void http_begin(struct http_request *request, int status, const char *type) {
     assert(request->stage == REQUEST_HANDLED);
     AUTO_BUFFER struct buffer head = { 0 };
     put_status(&head, status, type);
-    if (!request->legacy)
+    request->chunked = !request->legacy;
+    if (request->chunked)
         buffer_puts(&head, "Transfer-Encoding: chunked\r\n");
     /* After HEAD, the client's next request would wait behind a stream that it cannot see. */
     if (request->legacy || wants_only_head(request))
@@ -122,12 +127,36 @@ void http_begin(struct http_request *request, int status, const char *type) {
     request->stage = REQUEST_STREAMING;
 }
 
+void http_begin_sized(struct http_request *request, int status, uint64_t length) {
+    assert(request->stage == REQUEST_HANDLED);
+    AUTO_BUFFER struct buffer head = { 0 };
+    put_status(&head, status, NULL);
+    if (length != NEVER)
+        buffer_printf(&head, "Content-Length: %" PRIu64 "\r\n", length);
+    end_head(&head, request);
+    send_text(request->connection, head.data);
+    request->stage = REQUEST_STREAMING;
+}
+
+void http_switch(struct http_request *request, const char *protocol) {
+    assert(request->stage == REQUEST_HANDLED && request->complete);
+    AUTO_BUFFER struct buffer head = { 0 };
+    put_status(&head, 101, NULL);
+    buffer_printf(&head, "Connection: Upgrade\r\nUpgrade: %s\r\n%s\r\n", protocol,
+                  buffer_text(&request->reply_headers));
+    send_text(request->connection, head.data);
+    request->stage = REQUEST_STREAMING;
+    request->switched = true;
+    request->complete = request->keep_alive = false;
+    connection_wake(request->connection);
+}
+
 bool http_write(struct http_request *request, const void *bytes, size_t size) {
     if (size > 0 && !wants_only_head(request)) {
         char length[sizeof "ffffffffffffffff\r\n"];
         (void)snprintf(length, sizeof length, "%zx\r\n", size);
         uv_buf_t chunk[] = { part(length, strlen(length)), part(bytes, size), part("\r\n", 2) };
-        if (request->legacy)
+        if (!request->chunked)
             output_send(request->connection, &chunk[1], 1);
         else
             output_send(request->connection, chunk, COUNT_OF(chunk));
@@ -139,7 +168,7 @@ bool http_write(struct http_request *request, const void *bytes, size_t size) {
 }
 
 void http_finish(struct http_request *request) {
-    if (!request->legacy && !wants_only_head(request))
+    if (request->chunked && !wants_only_head(request))
         send_text(request->connection, "0\r\n\r\n");
     release(request);
 }

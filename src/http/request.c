@@ -52,7 +52,7 @@ static int on_head_end(llhttp_t *parser) {
     request->content_length = parser->flags & F_CONTENT_LENGTH ? parser->content_length : 0;
     request->legacy = parser->http_minor == 0;
     request->keep_alive = llhttp_should_keep_alive(parser);
-    parser->upgrade = 0; /* an offer to change protocols is declined by ignoring it */
+    parser->upgrade = 0; /* an offer to change protocols is left to the handler */
     return HPE_PAUSED;
 }
 
@@ -151,6 +151,7 @@ static int interpret_head(struct http_request *request, struct refusal *refusal)
     request->headers = request->head.data + strlen(request->head.data) + 1;
     char *query = request->head.data;
     request->path = without_origin(strsep(&query, "?"));
+    request->raw_query = query ? xasprintf("?%s", query) : NULL;
     if (!split_query(request, query))
         return malformed(refusal, "the query holds %00, or a % without two hex digits");
     const char *coding = http_header(request, "Transfer-Encoding");
@@ -198,9 +199,14 @@ static int parse_head(struct connection *connection, struct refusal *refusal) {
 }
 
 int request_parse(struct connection *connection, struct refusal *refusal) {
-    if (connection->request && connection->request->stage != REQUEST_ARRIVING)
+    struct http_request *request = connection->request;
+    if (!request || request->stage == REQUEST_ARRIVING)
+        return parse_head(connection, refusal);
+    if (!request->switched)
         return feed(connection, READ_SIZE, refusal);
-    return parse_head(connection, refusal);
+    AUTO_BUFFER struct buffer bytes = buffer_take(&connection->input);
+    buffer_append(&request->body, bytes.data, bytes.size);
+    return 0;
 }
 
 void request_free(struct http_request *request) {
@@ -209,6 +215,7 @@ void request_free(struct http_request *request) {
     buffer_done(&request->head);
     buffer_done(&request->body);
     buffer_done(&request->reply_headers);
+    free(request->raw_query);
     free(request->parameters);
     free(request);
 }
@@ -234,6 +241,22 @@ const char *http_header(const struct http_request *request, const char *name) {
         field = value + strlen(value) + 1;
     }
     return NULL;
+}
+
+struct strings http_fields(const struct http_request *request) {
+    struct strings fields = { 0 };
+    for (const char *at = request->headers; fields.count < 2 * request->header_count;
+         at += strlen(at) + 1)
+        strings_push(&fields, xstrdup(at));
+    return fields;
+}
+
+bool http_is_secure(const struct http_request *request) {
+    return request->connection->codec;
+}
+
+const char *http_raw_query(const struct http_request *request) {
+    return request->raw_query ? request->raw_query : "";
 }
 
 uint64_t http_content_length(const struct http_request *request) {

@@ -18,6 +18,7 @@
 #include <warmbox/error.h>
 
 #include "base/buffer.h"
+#include "base/strings.h"
 
 struct http_server;
 struct http_request;
@@ -50,6 +51,9 @@ const char *http_method(const struct http_request *request);
 const char *http_path(const struct http_request *request);
 /* The value of a header, named in any letter case; NULL if absent. */
 const char *http_header(const struct http_request *request, const char *name);
+/* All its headers, as names and values in turn. */
+struct strings http_fields(const struct http_request *request);
+bool http_is_secure(const struct http_request *request);
 /* What Content-Length promises; 0 for a chunked or absent body. */
 uint64_t http_content_length(const struct http_request *request);
 
@@ -59,6 +63,8 @@ struct http_parameter {
 };
 /* The query's parameters in order, ending with one whose name is NULL. */
 const struct http_parameter *http_parameters(const struct http_request *request);
+/* As sent, with its "?"; or "". */
+const char *http_raw_query(const struct http_request *request);
 /* The first value of a parameter; NULL if absent. */
 const char *http_query(const struct http_request *request, const char *name);
 
@@ -83,6 +89,11 @@ void http_add_header(struct http_request *request, const char *name, const char 
 void http_reply(struct http_request *request, int status, const char *type, struct buffer *body);
 /* A chunked reply; the head is sent at once. */
 void http_begin(struct http_request *request, int status, const char *type);
+/* The same without chunks, so exactly `length` bytes follow, if the reply can have a body. One that
+ * cannot may have the length NEVER. */
+void http_begin_sized(struct http_request *request, int status, uint64_t length);
+/* Answers a whole request with 101. From then on `body` and http_write carry bare bytes. */
+void http_switch(struct http_request *request, const char *protocol);
 /* Always takes a copy of the bytes. False asks the caller to wait for `drained`. */
 bool http_write(struct http_request *request, const void *bytes, size_t size);
 void http_finish(struct http_request *request);

@@ -140,6 +140,27 @@ struct channel *link_list(struct link *link, const struct channel_events *events
     return request_end(channel, begun);
 }
 
+struct channel *link_note(struct link *link, uint64_t job, const struct channel_events *events,
+                          void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_NOTE, events, data, &begun);
+    put_number(&link->out, job, 8);
+    return request_end(channel, begun);
+}
+
+struct channel *link_gauge(struct link *link, const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_GAUGE, events, data, &begun);
+    return request_end(channel, begun);
+}
+
+void link_dial(struct link *link, uint16_t port, const struct channel_events *events, void *data) {
+    size_t begun;
+    struct channel *channel = request_begin(link, MSG_DIAL, events, data, &begun);
+    put_number(&link->out, port, 2);
+    (void)request_end(channel, begun);
+}
+
 struct channel *link_gate(struct link *link, const struct gate_spec *spec,
                           const struct channel_events *events, void *data) {
     size_t begun;

@@ -36,6 +36,9 @@ struct channel_result {
     struct job_info job;         /* start, attach, signal, resize */
     const struct job_info *jobs; /* list */
     size_t job_count;
+    const char *note;      /* note */
+    struct gauge gauge;    /* gauge */
+    struct stream *stream; /* dial: now the caller's, and like one from `tunnel` */
 };
 
 struct channel_events {
@@ -71,6 +74,13 @@ struct channel *link_signal(struct link *link, uint64_t job, int signal,
 struct channel *link_resize(struct link *link, uint64_t job, uint16_t columns, uint16_t rows,
                             const struct channel_events *events, void *data);
 struct channel *link_list(struct link *link, const struct channel_events *events, void *data);
+
+struct channel *link_note(struct link *link, uint64_t job, const struct channel_events *events,
+                          void *data);
+struct channel *link_gauge(struct link *link, const struct channel_events *events, void *data);
+/* Connects to a port on the sandbox's loopback: WB_UPSTREAM if nothing listens. It cannot be
+ * cancelled. */
+void link_dial(struct link *link, uint16_t port, const struct channel_events *events, void *data);
 
 /* It takes effect before any later request. Tunnels may come from now on, and on no link that has
  * not asked. The workload can make it fail, by taking a port or filling /run: all else is done. */

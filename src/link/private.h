@@ -33,7 +33,7 @@ struct link {
     void *data;
     struct buffer in, out, writing;
     struct channel *channels; /* by id, oldest first */
-    struct tunnels *tunnels;  /* NULL until link_gate */
+    struct tunnels *tunnels;  /* NULL until link_gate, or a dial */
     uint32_t last_channel;
     uint64_t cancels;
     uint64_t stale_allowed;   /* bytes that may still be on their way for cancelled channels */
@@ -58,6 +58,8 @@ void channel_take_credit(struct channel *channel, size_t bytes);
 void channel_give_credit(struct channel *channel);
 
 void tunnels_expect(struct link *link);
+/* Reads the answer to a dial. */
+struct stream *tunnel_hear_dialled(struct link *link, struct reader *in);
 /* As link_receive, for a channel that the agent opens. */
 bool tunnels_receive(struct link *link, struct frame *frame);
 /* Lets those send that have waited for room. */

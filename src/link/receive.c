@@ -85,6 +85,12 @@ static bool receive_done(struct channel *channel, struct reader *in) {
         result.usage = usage_get(in);
     } else if (channel->request == MSG_LAY) {
         result.stopped_workload = get_choice(in, 1);
+    } else if (channel->request == MSG_NOTE) {
+        result.note = get_string(in);
+    } else if (channel->request == MSG_GAUGE) {
+        result.gauge = gauge_get(in);
+    } else if (channel->request == MSG_DIAL) {
+        result.stream = tunnel_hear_dialled(channel->link, in);
     } else if (channel->request == MSG_HELLO) {
         read_welcome(in, &result);
         channel->link->results_allowed += result.claimed ? MAX_OLD_RESULTS : 0;

@@ -32,10 +32,10 @@ struct tunnel {
 };
 
 struct tunnels {
-    struct tunnel *slots[TUNNEL_MAX_OPEN];
+    struct tunnel *slots[TUNNEL_SLOTS];
     struct tunnel *waiting;
     size_t growth;
-    struct pace opens;
+    struct pace opens; /* at a pace of 0 until link_gate */
 };
 
 static void wake_soon(struct tunnel *tunnel);
@@ -215,24 +215,41 @@ static void tunnel_close(struct stream *stream, bool cut) {
     wake_soon(tunnel);
 }
 
-static bool hear_open(struct link *link, struct frame *frame) {
+static struct tunnels *tunnels_of(struct link *link) {
+    if (!link->tunnels)
+        link->tunnels = NEW(struct tunnels);
+    return link->tunnels;
+}
+
+static struct stream *tunnel_new(struct link *link, uint32_t channel) {
     static const struct stream_vtable vtable = {
         .write = tunnel_write, .pause = tunnel_pause, .end = tunnel_end, .close = tunnel_close
     };
-    const char *host = get_string(&frame->payload);
-    uint16_t port = (uint16_t)get_number(&frame->payload, 2);
-    if (frame->payload.failed || strlen(host) > TUNNEL_MAX_HOST ||
-        !pace_take(&link->tunnels->opens, clock_steady_ms()))
-        return false;
     struct tunnel *tunnel = NEW(struct tunnel);
     *tunnel = (struct tunnel){ .stream.vtable = &vtable,
                                .loop = link->pipe.loop,
                                .link = link,
-                               .flow = flow_begin(frame->channel, &link->tunnels->growth),
+                               .flow = flow_begin(channel, &link->tunnels->growth),
                                .paused = true };
-    link->tunnels->slots[frame->channel - TUNNEL_FIRST_CHANNEL] = tunnel;
-    link->events->tunnel(link->data, &tunnel->stream, host, port);
+    link->tunnels->slots[channel - TUNNEL_FIRST_CHANNEL] = tunnel;
+    return &tunnel->stream;
+}
+
+static bool hear_open(struct link *link, struct frame *frame) {
+    struct pace *opens = &link->tunnels->opens;
+    const char *host = get_string(&frame->payload);
+    uint16_t port = (uint16_t)get_number(&frame->payload, 2);
+    if (frame->payload.failed || strlen(host) > TUNNEL_MAX_HOST || opens->per_second == 0 ||
+        !pace_take(opens, clock_steady_ms()))
+        return false;
+    link->events->tunnel(link->data, tunnel_new(link, frame->channel), host, port);
     return true;
+}
+
+struct stream *tunnel_hear_dialled(struct link *link, struct reader *in) {
+    uint32_t channel = (uint32_t)get_number(in, 4), slot = channel - TUNNEL_FIRST_CHANNEL;
+    in->failed |= slot < TUNNEL_MAX_OPEN || slot >= TUNNEL_SLOTS || tunnels_of(link)->slots[slot];
+    return in->failed ? NULL : tunnel_new(link, channel);
 }
 
 static bool hear_data(struct tunnel *tunnel, const struct reader *in) {
@@ -268,11 +285,11 @@ static bool hear(struct tunnel *tunnel, struct frame *frame) {
 
 bool tunnels_receive(struct link *link, struct frame *frame) {
     uint32_t slot = frame->channel - TUNNEL_FIRST_CHANNEL;
-    if (!link->tunnels || slot >= TUNNEL_MAX_OPEN)
+    if (!link->tunnels || slot >= TUNNEL_SLOTS)
         return false;
     struct tunnel *tunnel = link->tunnels->slots[slot];
     if (!tunnel)
-        return frame->type == MSG_TUNNEL && hear_open(link, frame);
+        return frame->type == MSG_TUNNEL && slot < TUNNEL_MAX_OPEN && hear_open(link, frame);
     if (tunnel->close_heard || !hear(tunnel, frame))
         return false;
     advance(tunnel);
@@ -281,10 +298,7 @@ bool tunnels_receive(struct link *link, struct frame *frame) {
 
 /* Twice the agent's pace leaves room for opens that were held up on the way, and come together. */
 void tunnels_expect(struct link *link) {
-    if (link->tunnels)
-        return;
-    link->tunnels = NEW(struct tunnels);
-    link->tunnels->opens.per_second = 2 * TUNNEL_OPENS_PER_SECOND;
+    tunnels_of(link)->opens.per_second = 2 * TUNNEL_OPENS_PER_SECOND;
 }
 
 void tunnels_resume(struct link *link) {
@@ -296,7 +310,7 @@ void tunnels_resume(struct link *link) {
 }
 
 void tunnels_break(struct link *link) {
-    for (size_t i = 0; link->tunnels && i < TUNNEL_MAX_OPEN; i++)
+    for (size_t i = 0; link->tunnels && i < TUNNEL_SLOTS; i++)
         if (link->tunnels->slots[i])
             detach(link->tunnels->slots[i]);
     free(link->tunnels);

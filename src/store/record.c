@@ -41,6 +41,10 @@ static const struct field record_fields[] = {
     FIELD(FLAG, "has_credentials", requested_gates.has_credentials),
     FIELD(LIST, "credentials", requested_gates.credentials),
     FIELD(LIST, "secret_names", secret_names),
+    FIELD(NUMBER, "pause_at", pausing.at),
+    FIELD(NUMBER, "pause_term", pausing.term_ms),
+    FIELD(FLAG, "pause_hibernates", pausing.hibernates),
+    FIELD(PAIRS, "notes", notes),
     FIELD(LIST, "read", scope.read),
     FIELD(LIST, "write", scope.write),
     FIELD(TEXT, "digest", digest),
@@ -176,6 +180,8 @@ json_t *record_indexes(const struct session_record *record) {
         json_array_append_new(names, json_string("live"));
         json_array_append_new(names, json_sprintf("node:%s", record->node));
     }
+    if (record->end_reason == END_SNAPSHOT)
+        json_array_append_new(names, json_string("state:" STORE_SNAPSHOTS));
     for (size_t i = 0; i < record->labels.count; i++)
         json_array_append_new(names, json_sprintf("label:%s", record->labels.items[i]));
     return names;

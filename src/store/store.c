@@ -210,6 +210,7 @@ void store_list(struct redis *redis, const struct store_query *query, store_done
     add_text(&arguments, query->cursor ? query->cursor : "");
     add_number(&arguments, query->limit);
     add_text(&arguments, query->node ? "env" : "");
+    add_text(&arguments, query->newest_first ? "reversed" : "");
     strings_push(&arguments, query->state ? xasprintf("state:%s", query->state) : xstrdup("live"));
     if (query->node)
         strings_push(&arguments, xasprintf("node:%s", query->node));

@@ -71,6 +71,9 @@ void store_checkpoints(struct redis *redis, const char *id, store_done *done, vo
 void store_discard(struct redis *redis, const char *id, const char *checkpoint, store_done *done,
                    void *data);
 
+/* In place of a state. */
+#define STORE_SNAPSHOTS "snapshot"
+
 struct store_query {
     const char *state;  /* NULL for all that have not ended */
     const char *node;   /* NULL for any; only with this do the records come with their env */
@@ -78,6 +81,7 @@ struct store_query {
     struct strings labels;
     const char *cursor;
     size_t limit;
+    bool newest_first;
 };
 
 void store_list(struct redis *redis, const struct store_query *query, store_done *done, void *data);

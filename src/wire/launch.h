@@ -25,6 +25,8 @@
 #define LAUNCH_CPU_STAT "cpu-stat"
 /* A file, open for reading, that holds the workload's memory cap in bytes. */
 #define LAUNCH_MEMORY_LIMIT "memory-limit"
+/* The workload's memory.stat, open for reading. */
+#define LAUNCH_MEMORY_STAT "memory-stat"
 /* A non-blocking inotify instance for the agent's own use. Without it, the agent makes one. */
 #define LAUNCH_JOURNAL "journal"
 /* ext4's `reserved_clusters` for the volume, open for reading and writing. A lay borrows some. */

@@ -35,6 +35,22 @@ struct usage usage_get(struct reader *in) {
     return usage;
 }
 
+void gauge_put(struct buffer *out, const struct gauge *gauge) {
+    put_number(out, gauge->cpu_us, 8);
+    put_number(out, gauge->memory_bytes, 8);
+    put_number(out, gauge->cache_bytes, 8);
+    put_number(out, gauge->disk_bytes, 8);
+}
+
+struct gauge gauge_get(struct reader *in) {
+    struct gauge gauge;
+    gauge.cpu_us = get_number(in, 8);
+    gauge.memory_bytes = get_number(in, 8);
+    gauge.cache_bytes = get_number(in, 8);
+    gauge.disk_bytes = get_number(in, 8);
+    return gauge;
+}
+
 void view_put(struct buffer *out, const struct view *view) {
     put_number(out, view->mode, 1);
     put_number(out, view->feeds, 1);
@@ -63,6 +79,8 @@ void job_info_put(struct buffer *out, const struct job_info *info) {
     put_number(out, info->duration_us, 8);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         put_number(out, info->produced[stream], 8);
+    put_number(out, info->pid, 4);
+    put_number(out, info->has_terminal, 1);
     out->data[size_at] = (char)(out->size - size_at - 1);
 }
 
@@ -81,6 +99,8 @@ struct job_info job_info_get(struct reader *in) {
     info.duration_us = get_number(&fields, 8);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         info.produced[stream] = get_number(&fields, 8);
+    info.pid = fields.left ? (uint32_t)get_number(&fields, 4) : 0;
+    info.has_terminal = fields.left && get_choice(&fields, 1);
     in->failed |= fields.failed;
     return info;
 }
@@ -143,6 +163,7 @@ void job_spec_put(struct buffer *out, const struct job_spec *spec) {
     strings_put(out, spec->argv);
     strings_put(out, spec->env);
     put_number(out, spec->foreground, 1);
+    put_string(out, spec->note ? spec->note : "");
 }
 
 struct job_spec job_spec_get(struct reader *in) {
@@ -158,6 +179,7 @@ struct job_spec job_spec_get(struct reader *in) {
     spec.argv = strings_get(in);
     spec.env = strings_get(in);
     spec.foreground = get_choice(in, 1);
+    spec.note = in->left ? get_string(in) : "";
     in->failed |= !spec.argv[0];
     return spec;
 }

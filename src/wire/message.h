@@ -17,6 +17,9 @@
 #define WIRE_MAX_DATA (64 * 1024)
 /* For MSG_SIGNAL, in place of a job id. The answer is then WB_NOT_FOUND. */
 #define EVERY_JOB 0
+/* In place of a job id: the latest job whose process has had this pid. */
+#define JOB_WITH_PID(pid) (UINT64_C(1) << 62 | (uint32_t)(pid))
+#define WIRE_MAX_NOTE (16 * 1024)
 
 enum message_type {
     /* From the daemon. Each opens a channel, which the agent ends with one MSG_DONE. */
@@ -30,6 +33,9 @@ enum message_type {
     MSG_CHANGES = 8, /* changes_spec              -> unsteady; the stream comes as MSG_OUTPUT */
     MSG_LAY = 9,     /* changes_spec, then input  -> whether the workload was stopped */
     MSG_GATE = 10,   /* gate_spec                 -> nothing */
+    MSG_DIAL = 11,   /* port                      -> the channel of a tunnel to it */
+    MSG_NOTE = 12,   /* job id                    -> its note */
+    MSG_GAUGE = 13,  /* nothing                   -> gauge */
     /* From the daemon, on an open channel. */
     MSG_INPUT = 16,     /* bytes */
     MSG_INPUT_END = 17, /* whether to close the job's input */
@@ -62,6 +68,12 @@ struct usage {
     uint64_t cpu_us;    /* that the workload has used so far */
     bool has_processes; /* false only if it has none, so that nothing can change until a new job */
     bool has_foreground_job;
+};
+
+struct gauge {
+    uint64_t cpu_us;
+    uint64_t memory_bytes, cache_bytes; /* 0 without a cgroup */
+    uint64_t disk_bytes;
 };
 
 /* A mark names a state of the volume. The daemon chooses them, except for these two. */
@@ -112,6 +124,7 @@ struct job_spec {
     const char *cwd;         /* "" for the workspace */
     const char *const *argv; /* NULL-terminated, like env */
     const char *const *env;  /* may be NULL; a later entry overrides an earlier one */
+    const char *note;        /* kept for the daemon while it runs; may be NULL */
 };
 
 enum { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
@@ -141,12 +154,16 @@ struct job_info {
     unsigned caps_hit; /* WB_CAP_BITs */
     uint64_t duration_us;
     uint64_t produced[STREAM_COUNT]; /* bytes so far, kept or not */
+    uint32_t pid;                    /* as the sandbox sees it; 0 from an older agent */
+    bool has_terminal;
 };
 
 void lease_put(struct buffer *out, const struct lease *lease);
 struct lease lease_get(struct reader *in);
 void usage_put(struct buffer *out, const struct usage *usage);
 struct usage usage_get(struct reader *in);
+void gauge_put(struct buffer *out, const struct gauge *gauge);
+struct gauge gauge_get(struct reader *in);
 void view_put(struct buffer *out, const struct view *view);
 struct view view_get(struct reader *in);
 void job_info_put(struct buffer *out, const struct job_info *info);

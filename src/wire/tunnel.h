@@ -4,7 +4,9 @@
 #include "base/units.h"
 #include "wire/frame.h"
 
+/* Of each kind: those that the workload makes take the first slots, and dialled ones the rest. */
 #define TUNNEL_MAX_OPEN 256
+#define TUNNEL_SLOTS (2 * TUNNEL_MAX_OPEN)
 /* The agent opens the channels from here up, and the daemon those below. */
 #define TUNNEL_FIRST_CHANNEL UINT32_C(0x80000000)
 #define TUNNEL_MAX_HOST 253

@@ -21,5 +21,9 @@ void aim_clients(void) {
 
 const char *run_node(const char *where, const char *const *arguments) {
     aim_clients();
-    return expect_exit(where, kept_outcome(process_run_with(ARGV("node"), arguments, NULL)), 0);
+    const struct outcome *outcome =
+        kept_outcome(process_run_with(ARGV("node", "--test-reporter=dot"), arguments, NULL));
+    if (outcome->status != 0) /* an assertion shows only the start */
+        (void)fprintf(stderr, "%s%s", buffer_text(&outcome->out), buffer_text(&outcome->err));
+    return expect_exit(where, outcome, 0);
 }

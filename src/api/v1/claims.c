@@ -101,7 +101,8 @@ static int read_common(const json_t *body, struct claim_request *request, struct
     request->has_labels = field(body, "labels") != NULL;
     request->has_secrets = field(body, "secrets") != NULL;
     if (field_secrets(body, &request->secrets, err) < 0 ||
-        field_env(body, &request->env, err) < 0 || field_labels(body, &request->labels, err) < 0 ||
+        field_env(body, "env", &request->env, err) < 0 ||
+        field_labels(body, "labels", &request->labels, err) < 0 ||
         field_expiry(body, &request->expires_in_ms, err) < 0)
         return -1;
     return field_quantity(body, "wait", WB_UNIT_MS, 0, MAX_WAIT_MS, &request->wait_ms, err);
@@ -149,13 +150,8 @@ static int read_fork(struct call *call, struct claim_request *request, struct wb
 }
 
 static void free_claim(void *state) {
-    struct claim_request *request = state;
-    strings_done(&request->labels);
-    strings_done(&request->env);
-    strings_done(&request->policy.values.exclude);
-    gate_request_done(&request->gates);
-    secrets_forget(&request->secrets);
-    free(request);
+    claim_request_done(state);
+    free(state);
 }
 
 static void on_created(struct engine_op *op, const struct session_record *record) {

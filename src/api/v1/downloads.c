@@ -4,12 +4,11 @@
 
 /* The head waits for the first byte, so that a missing file is still a 404. */
 static void begin_reply(struct transfer *transfer) {
-    if (transfer->replying)
+    if (transfer->call->replying)
         return;
-    transfer->replying = true;
     call_add_header(transfer->call, "X-Content-Type-Options", "nosniff");
-    http_begin(transfer->call->request, 200,
-               transfer->converter ? "application/x-tar" : "application/octet-stream");
+    call_begin_stream(transfer->call,
+                      transfer->converter ? "application/x-tar" : "application/octet-stream");
 }
 
 static void pause_source(struct transfer *transfer, bool paused) {
@@ -52,7 +51,7 @@ static void on_converter_drained(void *transfer) {
 
 static void on_converted(void *transfer, const struct wb_error *outcome) {
     if (outcome->code)
-        transfer_fail(transfer, outcome);
+        call_fail(((struct transfer *)transfer)->call, outcome);
     else
         finish(transfer);
 }

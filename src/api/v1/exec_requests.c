@@ -9,8 +9,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define MAX_ARGUMENTS 65536
-#define MAX_ARGV_BYTES (512 * KIB)
 #define MAX_OFFSET (UINT64_C(1) << 53) /* what a JSON number holds exactly */
 
 typedef int exec_reader(struct exec *exec, json_t *body, struct wb_error *err);
@@ -24,23 +22,6 @@ static void read_and_perform(struct call *call, exec_reader *read) {
         exec_perform(exec);
 }
 
-static int read_argv(struct exec *exec, const json_t *argv, struct wb_error *err) {
-    size_t i, total = 0;
-    const json_t *argument;
-    if (json_array_size(argv) == 0)
-        return wb_fail(err, WB_INVALID, "argv: it must be a list of at least one string");
-    json_array_foreach(argv, i, argument) {
-        if (field_check_text(argument, err) < 0)
-            return wb_explain(err, "argv[%zu]", i);
-        total += json_string_length(argument);
-        if (i == MAX_ARGUMENTS || total > MAX_ARGV_BYTES)
-            return wb_fail(err, WB_TOO_LARGE, "argv: more than %d strings, or 512KiB in all",
-                           MAX_ARGUMENTS);
-        strings_push(&exec->argv, xstrdup(json_string_value(argument)));
-    }
-    return 0;
-}
-
 static int read_program(struct exec *exec, const json_t *body, struct wb_error *err) {
     const char *script = NULL;
     if (field_text(body, "command", &script, err) < 0)
@@ -50,7 +31,9 @@ static int read_program(struct exec *exec, const json_t *body, struct wb_error *
     exec->spec.kind = script ? JOB_SHELL : JOB_PROGRAM;
     if (script)
         strings_push(&exec->argv, xstrdup(script));
-    return script ? 0 : read_argv(exec, field(body, "argv"), err);
+    else if (json_array_size(field(body, "argv")) == 0)
+        return wb_fail(err, WB_INVALID, "argv: it must be a list of at least one string");
+    return field_words(body, "argv", &exec->argv, err);
 }
 
 static int read_size(struct exec *exec, json_t *size, uint64_t columns, uint64_t rows,
@@ -98,7 +81,8 @@ static int read_start(struct exec *exec, json_t *body, struct wb_error *err) {
                            "restart", "if_generation", "pty", "encoding"),
                      err) < 0 ||
         field_flag(body, "restart", &exec->restart, err) < 0 || read_program(exec, body, err) < 0 ||
-        field_text(body, "cwd", &exec->spec.cwd, err) < 0 || field_env(body, &exec->env, err) < 0 ||
+        field_text(body, "cwd", &exec->spec.cwd, err) < 0 ||
+        field_env(body, "env", &exec->env, err) < 0 ||
         field_quantity(body, "timeout", WB_UNIT_MS, cap->min, cap->max, &exec->spec.timeout_ms,
                        err) < 0 ||
         field_quantity(body, "if_generation", WB_UNIT_COUNT, 1, UINT32_MAX, &exec->if_generation,

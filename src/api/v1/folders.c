@@ -14,7 +14,7 @@ static void collect(struct transfer *transfer, const char *bytes, size_t size) {
         return;
     }
     wb_fail(&why, WB_TOO_LARGE, "the listing is larger than 64MiB");
-    transfer_fail(transfer, &why);
+    call_fail(transfer->call, &why);
 }
 
 static void render(struct call *call) {

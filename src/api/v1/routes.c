@@ -19,7 +19,7 @@ enum audience {
     FOR_ANYONE,
 };
 static const struct route {
-    const char *method, *path;
+    const char *method, *path; /* with no method, any request passes as it is */
     call_step *handle;
     size_t json_limit; /* 0: the handler reads any body itself */
     const char *parameters[6];
@@ -53,6 +53,8 @@ static const struct route {
     { "GET", S "/archive", v1_get_archive, .parameters = { "path" } },
     { "PUT", S "/archive", v1_put_archive, .parameters = { "path" } },
     { "POST", S "/fetch", v1_fetch, .json_limit = LARGE },
+    { NULL, S "/ports/{part}{rest}", .handle = v1_port },
+    { "POST", S "/previews", v1_preview, .json_limit = SMALL },
     { "POST", "/v1/verdicts", v1_verdict, .json_limit = SMALL },
     { "GET", "/v1/tenants", v1_list_tenants, .parameters = { "limit", "cursor" } },
     { "GET", T, .handle = v1_get_tenant },
@@ -82,37 +84,13 @@ static const struct route {
     { "GET", "/readyz", v1_readiness, .audience = FOR_ANYONE },
 };
 
-/* An id that is too long to be one becomes one that names nothing. */
-static void take_id(struct call *call, const char *placeholder, const char *id, size_t length) {
-    bool is_name = text_starts(placeholder, "{tenant}") || text_starts(placeholder, "{template}");
-    char *field = is_name                                 ? call->name
-                  : text_starts(placeholder, "{session}") ? call->session_id
-                                                          : call->part_id;
-    size_t room = is_name ? sizeof call->name : SESSION_ID_SIZE;
-    text_copy(field, length < room ? length + 1 : room, length < room ? id : "(too long)");
-}
-
-/* Gives the ids to `call`, unless that is NULL. */
-static bool matches(const char *pattern, const char *path, struct call *call) {
-    for (; *pattern; pattern++) {
-        size_t length = *pattern == '{' ? strcspn(path, "/") : *pattern == *path;
-        if (length == 0)
-            return false;
-        if (*pattern == '{' && call)
-            take_id(call, pattern, path, length);
-        pattern += *pattern == '{' ? strcspn(pattern, "}") : 0;
-        path += length;
-    }
-    return !*path;
-}
-
 /* Leaves the methods that the path has in `allowed`, unless the request's is one of them. */
-static const struct route *find_route(const struct call *call, struct buffer *allowed) {
+static const struct route *find_route(struct call *call, struct buffer *allowed) {
     const char *method = http_method(call->request);
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        if (!matches(route->path, http_path(call->request), NULL))
+        if (!call_matches(call, route->path, false))
             continue;
-        if (text_equal(route->method, method) ||
+        if (!route->method || text_equal(route->method, method) ||
             (route->audience == FOR_ANYONE && text_equal(method, "HEAD")))
             return route;
         buffer_printf(allowed, "%s%s", allowed->size ? ", " : "", route->method);
@@ -139,10 +117,11 @@ static int admit(struct call *call, const struct route *route, struct wb_error *
         return -1;
     if (!route)
         return 0;
-    (void)matches(route->path, http_path(call->request), call);
+    (void)call_matches(call, route->path, true);
     if (check_role(&call->caller, route, err) < 0)
         return -1;
-    for (const struct http_parameter *each = http_parameters(call->request); each->name; each++)
+    for (const struct http_parameter *each = http_parameters(call->request);
+         route->method && each->name; each++)
         if (field_check_name("query parameter", each->name, route->parameters, err) < 0)
             return -1;
     return 0;

@@ -45,7 +45,7 @@ void v1_update_session(struct call *call) {
             0 ||
         read_cost_cap(body, &change.cost_cap, &err) < 0 ||
         field_expiry(body, &change.expires_in_ms, &err) < 0 ||
-        field_labels(body, &labels, &err) < 0 || field_egress(body, &egress, &err) < 0 ||
+        field_labels(body, "labels", &labels, &err) < 0 || field_egress(body, &egress, &err) < 0 ||
         field_secrets(body, &secrets, &err) < 0) {
         call_fail(call, &err);
         return;

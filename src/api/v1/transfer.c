@@ -2,45 +2,30 @@
 
 #include <limits.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "base/clock.h"
+#include "api/fields.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 static void transfer_free(void *state) {
     struct transfer *transfer = state;
-    if (transfer->channel)
-        channel_cancel(transfer->channel);
+    operation_done(&transfer->operation);
     checkpoint_read_free(transfer->read);
     converter_free(transfer->converter);
     EVP_MD_CTX_free(transfer->hash);
-    buffer_done(&transfer->complaint);
     buffer_done(&transfer->listing);
     free(transfer);
 }
 
-void transfer_fail(struct transfer *transfer, const struct wb_error *why) {
-    if (transfer->replying)
-        call_finish_stream(transfer->call, false);
-    else
-        call_fail(transfer->call, why);
-}
-
 void transfer_pause(const struct transfer *transfer, bool paused) {
-    if (transfer->channel)
-        channel_pause(transfer->channel, paused);
+    operation_pause(&transfer->operation, paused);
     if (transfer->read)
         checkpoint_read_pause(transfer->read, paused);
 }
 
-static void on_output(void *data, int stream, uint64_t offset, const char *bytes, size_t size) {
-    (void)offset;
+static void on_output(void *data, const char *bytes, size_t size) {
     struct transfer *transfer = data;
-    struct buffer *complaint = &transfer->complaint;
-    if (stream == STREAM_ERR)
-        buffer_append(complaint, bytes, MIN(size, sizeof(struct wb_error) - complaint->size));
-    else if (transfer->kind->output)
+    if (transfer->kind->output)
         transfer->kind->output(transfer, bytes, size);
 }
 
@@ -49,32 +34,13 @@ static void on_drained(void *data) {
     transfer->kind->drained(transfer);
 }
 
-/* The exit status is a wb_code, but the sandbox may not pass itself off as the daemon with it. */
-static int explain(const struct transfer *transfer, const struct job_info *job,
-                   struct wb_error *err) {
-    if (job->status != JOB_EXITED && !hold_link(&transfer->call->hold, err))
-        return -1;
-    if (job->status == JOB_OOM)
-        return wb_fail(err, WB_CONFLICT, "the file operation was killed at limits.memory");
-    if (job->status != JOB_EXITED)
-        return wb_fail(err, WB_CONFLICT, "the file operation was killed inside the sandbox");
-    enum wb_code code = job->exit_code;
-    if (code == WB_OK)
-        return 0;
-    if (code == WB_DISK_FULL)
-        session_count_cap_hit(transfer->call->hold.session, WB_CAP_DISK);
-    else if (code != WB_INVALID && code != WB_FORBIDDEN && code != WB_NOT_FOUND &&
-             code != WB_CONFLICT && code != WB_TOO_LARGE)
-        code = WB_SYSTEM;
-    return wb_fail(err, code, "%s", buffer_text(&transfer->complaint));
-}
-
-static void on_done(void *data, const struct channel_result *result) {
+static void on_done(void *data, const struct wb_error *outcome) {
     struct transfer *transfer = data;
-    struct wb_error why = result->error;
-    transfer->channel = NULL;
-    if (why.code || explain(transfer, &result->job, &why) < 0)
-        transfer_fail(transfer, &why);
+    struct wb_error why = *outcome;
+    checkpoint_read_free(transfer->read);
+    transfer->read = NULL;
+    if (why.code)
+        call_fail(transfer->call, &why);
     else
         transfer->kind->succeeded(transfer);
 }
@@ -86,22 +52,6 @@ static int read_mode(const char **mode, struct wb_error *err) {
         strtol(*mode, NULL, 8) > 07777)
         return wb_fail(err, WB_INVALID, "mode: write it in octal, such as 644 or 0755");
     return 0;
-}
-
-static void on_stored_bytes(void *data, const char *bytes, size_t size) {
-    struct transfer *transfer = data;
-    transfer->kind->output(transfer, bytes, size);
-}
-
-static void on_read(void *data, const struct wb_error *outcome) {
-    struct transfer *transfer = data;
-    struct wb_error why = *outcome;
-    checkpoint_read_free(transfer->read);
-    transfer->read = NULL;
-    if (why.code)
-        transfer_fail(transfer, &why);
-    else
-        transfer->kind->succeeded(transfer);
 }
 
 static int read_query(struct transfer *transfer, struct wb_error *err) {
@@ -122,29 +72,19 @@ static int read_query(struct transfer *transfer, struct wb_error *err) {
 }
 
 static int start_operation(struct transfer *transfer, struct wb_error *err) {
-    static const struct channel_events events = { .output = on_output,
-                                                  .drained = on_drained,
-                                                  .done = on_done };
-    static const struct checkpoint_read_events stored = { .output = on_stored_bytes,
-                                                          .done = on_read };
+    static const struct operation_events reading = { .output = on_output, .done = on_done },
+                                         feeding = { .drained = on_drained, .done = on_done };
+    static const struct checkpoint_read_events stored = { .output = on_output, .done = on_done };
     const struct transfer_kind *kind = transfer->kind;
-    const struct call *call = transfer->call;
-    struct link *link = call->hold.session ? hold_link(&call->hold, err) : NULL;
-    if ((call->hold.session && !link) || (kind->begin && kind->begin(transfer, err) < 0))
+    struct call *call = transfer->call;
+    if (kind->begin && kind->begin(transfer, err) < 0)
         return -1;
-    struct job_spec spec = {
-        .kind = JOB_FILES,
-        .open_input = kind->uploads,
-        .timeout_ms = NEVER,
-        .output_limit = WIRE_WINDOW,
-        .argv = (const char *[]){ kind->operation, transfer->path, transfer->mode, NULL },
-    };
-    struct view view = { .mode = VIEW_FOLLOW, .feeds = kind->uploads };
-    if (link)
-        transfer->channel = link_start(link, &spec, &view, &events, transfer);
-    else
-        transfer->read = engine_read(call->api->engine, call->record, kind->view, transfer->path,
-                                     &stored, transfer);
+    if (call->hold.session)
+        return operation_start(&transfer->operation, call,
+                               NAMES(kind->operation, transfer->path, transfer->mode),
+                               kind->uploads ? &feeding : &reading, err);
+    transfer->read =
+        engine_read(call->api->engine, call->record, kind->view, transfer->path, &stored, transfer);
     return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include <openssl/evp.h>
 
-#include "api/call.h"
+#include "api/operation.h"
 #include "archive/converter.h"
 
 struct transfer;
@@ -23,12 +23,10 @@ struct transfer_kind {
 struct transfer {
     struct call *call;
     const struct transfer_kind *kind;
-    const char *path, *mode;      /* of the request, so only while that lives */
-    struct channel *channel;      /* NULL once the operation has ended */
+    const char *path, *mode; /* of the request, so only while that lives */
+    struct operation operation;
     struct checkpoint_read *read; /* in its place */
     struct converter *converter;  /* NULL without one, and once it is done */
-    struct buffer complaint;
-    bool replying; /* the head has been sent */
 
     EVP_MD_CTX *hash;
     uint64_t size;
@@ -40,5 +38,3 @@ struct transfer {
 void transfer_start(struct call *call, const struct transfer_kind *kind);
 /* Holds back its output. */
 void transfer_pause(const struct transfer *transfer, bool paused);
-/* Kills the operation, and ends the call. */
-void transfer_fail(struct transfer *transfer, const struct wb_error *why);

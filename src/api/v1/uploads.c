@@ -18,17 +18,17 @@ static void reply(struct call *call) {
 
 /* An archive's last entry can be laid before its padding has arrived, so either may end first. */
 static void reply_when_complete(struct transfer *transfer) {
-    if (!transfer->channel && !transfer->converter && transfer->body_ended)
+    if (!transfer->operation.channel && !transfer->converter && transfer->body_ended)
         call_save(transfer->call, reply);
 }
 
 static bool feed(struct transfer *transfer, const char *bytes, size_t size) {
-    return !transfer->channel || channel_write(transfer->channel, bytes, size);
+    return !transfer->operation.channel || channel_write(transfer->operation.channel, bytes, size);
 }
 
 static void end_feed(struct transfer *transfer) {
-    if (transfer->channel)
-        channel_end_input(transfer->channel, true);
+    if (transfer->operation.channel)
+        channel_end_input(transfer->operation.channel, true);
     reply_when_complete(transfer);
 }
 
@@ -89,7 +89,7 @@ static void on_entries(void *data, const char *bytes, size_t size) {
 static void on_converted(void *data, const struct wb_error *outcome) {
     struct transfer *transfer = data;
     if (outcome->code) {
-        transfer_fail(transfer, outcome);
+        call_fail(transfer->call, outcome);
         return;
     }
     converter_free(transfer->converter);

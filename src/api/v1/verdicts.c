@@ -79,7 +79,7 @@ static int read_intent(json_t *body, struct intent *intent, struct wb_error *err
     if (fields_check(body, NAMES("session", "template", "command", "env", "credentials", "egress"),
                      err) < 0 ||
         field_text(body, "command", &intent->command, err) < 0 ||
-        field_env(body, &intent->env, err) < 0 ||
+        field_env(body, "env", &intent->env, err) < 0 ||
         field_credentials(body, &intent->credentials, err) < 0)
         return -1;
     if (targets && !json_is_array(targets))

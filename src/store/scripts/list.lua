@@ -1,11 +1,12 @@
--- One page of the sessions that are in all the named indexes, in order of id.
+-- One page of the sessions that are in all the named indexes, in order of id or the reverse.
 -- Returns the next cursor, then what add_session gives for each. The cursor of a tenant's list is
 -- always one of its own ids.
 local cursor, limit, with_env = ARGV[1], tonumber(ARGV[2]), ARGV[3] == 'env'
+local is_reversed = ARGV[4] == 'reversed'
 local MAX_EXAMINED = 5000
 
 local indexes, sizes, owned = {}, {}, nil
-for i = 4, #ARGV do
+for i = 5, #ARGV do
   local key = index_key(ARGV[i])
   indexes[#indexes + 1] = key
   sizes[key] = redis.call('ZCARD', key)
@@ -14,6 +15,10 @@ end
 table.sort(indexes, function(a, b) return sizes[a] < sizes[b] end)
 
 local function ids_after_cursor(index, count)
+  if is_reversed then
+    local from = cursor == '' and '+' or '(' .. cursor
+    return redis.call('ZREVRANGEBYLEX', index, from, '-', 'LIMIT', 0, count)
+  end
   return redis.call('ZRANGEBYLEX', index, '(' .. cursor, '+', 'LIMIT', 0, count)
 end
 

@@ -1,0 +1,103 @@
+/* Signed links to files. They name no sandbox, so each one's key is tried. */
+#include <openssl/evp.h>
+#include <string.h>
+
+#include "api/e2b/control.h"
+#include "api/e2b/data.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* Anyone can ask for a search, so they must not take all the workers. */
+#define MAX_SEARCHES 4
+#define BYTES_A_TRY 256 /* about as much work */
+#define SIGNATURE_LENGTH (sizeof "v1_" - 1 + 43)
+
+struct search {
+    char *given, *before, *after; /* the signature, and what is hashed around the key */
+    struct buffer ids;
+    call_step *next;
+    bool found, has_expired;
+};
+
+static void search_free(struct search *search) {
+    free(search->given);
+    free(search->before);
+    free(search->after);
+    buffer_done(&search->ids);
+    free(search);
+}
+
+static bool is_signed_with(const struct search *search, const EVP_MD_CTX *begun, const char *key) {
+    unsigned char hash[32];
+    char expected[SIGNATURE_LENGTH + 2] = "v1_";
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    if (!EVP_MD_CTX_copy_ex(context, begun) || !EVP_DigestUpdate(context, key, strlen(key)) ||
+        !EVP_DigestUpdate(context, search->after, strlen(search->after)) ||
+        !EVP_DigestFinal_ex(context, hash, NULL))
+        abort();
+    EVP_MD_CTX_free(context);
+    (void)EVP_EncodeBlock((unsigned char *)expected + strlen(expected), hash, sizeof hash);
+    expected[SIGNATURE_LENGTH] = '\0'; /* it has no padding */
+    return keys_equal(search->given, expected);
+}
+
+static void try_keys(struct call *call) {
+    struct search *search = call->state;
+    EVP_MD_CTX *begun = EVP_MD_CTX_new();
+    if (!EVP_DigestInit_ex(begun, EVP_sha256(), NULL) ||
+        !EVP_DigestUpdate(begun, search->before, strlen(search->before)))
+        abort();
+    for (size_t at = 0; at < search->ids.size && !search->found; at += SESSION_ID_SIZE) {
+        TEXT_COPY(call->session_id, search->ids.data + at);
+        search->found = is_signed_with(search, begun,
+                                       key_for(call->api->engine, FOR_ENVD, call->session_id).text);
+    }
+    EVP_MD_CTX_free(begun);
+}
+
+static void conclude(struct call *call) {
+    struct search outcome = *(struct search *)call->state;
+    search_free(call->state);
+    call->state = NULL;
+    call->api->signature_searches--;
+    if (!outcome.found)
+        call_deny(call, WB_UNAUTHORIZED, "the signature is not valid, or its sandbox has ended");
+    else if (outcome.has_expired)
+        call_deny(call, WB_UNAUTHORIZED, "signature is already expired");
+    else
+        outcome.next(call);
+}
+
+void e2b_signature_check(struct call *call, call_step *next) {
+    const struct http_request *request = call->request;
+    const char *expiry = http_query(request, "signature_expiration");
+    uint64_t expires_at = NEVER;
+    struct wb_error err;
+    call_add_header(call, "Access-Control-Allow-Origin", "*"); /* the link is all that it takes */
+    if (query_number(call, "signature_expiration", 0, UINT64_C(1) << 40, &expires_at, &err) < 0) {
+        call_fail(call, &err);
+        return;
+    }
+    if (call->api->signature_searches == MAX_SEARCHES) {
+        call_deny(call, WB_THROTTLED, "too many signed links are being checked");
+        return;
+    }
+    struct search *search = call->state = NEW(struct search);
+    *search = (struct search){
+        .given = xstrdup(http_query(request, "signature")),
+        .before = xasprintf("%s:%s:%s:", http_query(request, "path") ?: "",
+                            text_equal(http_method(request), "GET") ? "read" : "write",
+                            http_query(request, "username") ?: ""),
+        .after = xasprintf("%s%s", expiry ? ":" : "", expiry ? expiry : ""),
+        .next = next,
+        .has_expired = clock_unix_ms() / SECOND_MS > expires_at,
+    };
+    if (*call->session_id)
+        buffer_append(&search->ids, call->session_id, SESSION_ID_SIZE);
+    else
+        engine_session_ids(call->api->engine, &search->ids);
+    call->api->signature_searches++;
+    call_offload(call, search->ids.size / SESSION_ID_SIZE * BYTES_A_TRY, try_keys, conclude);
+}

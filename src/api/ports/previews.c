@@ -1,0 +1,89 @@
+/* A link's first label is all of it: "p", then the port, session, expiry and signature in hex. So
+ * each link has an origin of its own, and needs no cookie and no record. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "api/keys.h"
+#include "api/ports/ports.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define PORT_AT 1
+#define ID_AT (PORT_AT + 4)
+#define EXPIRY_AT (ID_AT + SHORT_ID_LENGTH)
+#define SIGNATURE_AT (EXPIRY_AT + 8)
+#define LABEL_LENGTH 63 /* the most that DNS allows */
+
+static char *label_of(const struct call *call, uint16_t port, uint64_t until_seconds) {
+    AUTO_FREE char *terms =
+        xasprintf("p%04x%s%08" PRIx64, port, short_id(call->session_id), until_seconds);
+    return xasprintf("%s%.*s", terms, LABEL_LENGTH - SIGNATURE_AT,
+                     key_for(call->api->engine, terms, call->session_id).text);
+}
+
+char *ports_domain(const struct call *call) {
+    const char *url = engine_config(call->api->engine)->preview_url;
+    const char *host = call->request ? http_header(call->request, "Host") : NULL;
+    struct place place;
+    if (url)
+        return xstrdup(strstr(url, "//") + 2);
+    if (host && place_parse(host, 0, &place, &(struct wb_error){ 0 }) == 0)
+        return xasprintf("localhost:%d", place.port);
+    return xstrdup("localhost");
+}
+
+char *preview_url(const struct call *call, uint16_t port, uint64_t until) {
+    const char *url = engine_config(call->api->engine)->preview_url;
+    bool secure = url ? text_starts(url, "https:") : call->request && http_is_secure(call->request);
+    AUTO_FREE char *label = label_of(call, port, until / SECOND_MS), *domain = ports_domain(call);
+    return xasprintf("%s://%s.%s/", secure ? "https" : "http", label, domain);
+}
+
+bool preview_is_wanted(const struct call *call) {
+    const char *host = http_header(call->request, "Host");
+    return host && *host == 'p' && strspn(host + 1, "0123456789abcdef") == LABEL_LENGTH - 1 &&
+           host[LABEL_LENGTH] == '.';
+}
+
+static uint64_t number_between(const char *host, size_t start, size_t end) {
+    AUTO_FREE char *digits = xstrndup(host + start, end - start);
+    return strtoull(digits, NULL, 16);
+}
+
+static struct visit visit_of(const struct call *call) {
+    const char *host = http_header(call->request, "Host");
+    return (struct visit){ .port = (uint16_t)number_between(host, PORT_AT, ID_AT),
+                           .path = http_path(call->request),
+                           .has_own_origin = true,
+                           .until = number_between(host, EXPIRY_AT, SIGNATURE_AT) * SECOND_MS };
+}
+
+static void admit(struct call *call) {
+    struct wb_error err;
+    if (!call->request) {
+        call_free(call);
+    } else if (call_act_for(call, call->record, &err) < 0) {
+        call_fail(call, &err);
+    } else {
+        struct visit visit = visit_of(call);
+        ports_visit(call, &visit);
+    }
+}
+
+void preview_serve(struct call *call) {
+    AUTO_FREE char *given = xstrndup(http_header(call->request, "Host"), LABEL_LENGTH);
+    (void)snprintf(call->session_id, sizeof call->session_id, SESSION_ID_PREFIX "%.*s",
+                   SHORT_ID_LENGTH, given + ID_AT);
+    struct visit visit = visit_of(call);
+    AUTO_FREE char *expected = label_of(call, visit.port, visit.until / SECOND_MS);
+    http_pause(call->request, true);
+    if (!keys_equal(given, expected))
+        call_deny(call, WB_FORBIDDEN, "the link is not valid");
+    else if (clock_unix_ms() >= visit.until)
+        call_deny(call, WB_FORBIDDEN, "the link has expired");
+    else
+        engine_get(call->api->engine, call->session_id, call_await(call, admit));
+}
