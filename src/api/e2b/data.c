@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "loop/json.h"
 
 #define INTERPRETER_PORT 49999
 #define PORT_MARK "${PORT}"
@@ -133,16 +134,29 @@ static void serve_envd(struct call *call) {
     }
 }
 
+/* The interpreter was started before the claim, so it has not seen the claim's variables. */
+static json_t *env_for_interpreter(const struct session_record *record) {
+    AUTO_STRINGS struct strings env = { 0 };
+    AUTO_BUFFER struct buffer text = { 0 };
+    strings_extend(&env, record->env.items);
+    e2b_add_env(&env, record);
+    json_auto_t *object = json_of_pairs(&env);
+    json_append(&text, object);
+    return base64_encode(text.data, text.size);
+}
+
 static void serve_port(struct call *call, const struct address_asked *address) {
     const char *mask = e2b_note_of(call->record, NOTE_HOST_MASK),
                *mark = mask ? strstr(mask, PORT_MARK) : NULL;
     AUTO_FREE char *filled = mark ? xasprintf("%.*s%d%s", (int)(mark - mask), mask, address->port,
                                               mark + strlen(PORT_MARK))
                                   : NULL;
+    json_auto_t *env = address->port == INTERPRETER_PORT ? env_for_interpreter(call->record) : NULL;
     ports_visit(call, &(struct visit){ .port = address->port,
                                        .path = http_path(call->request),
                                        .has_own_origin = address->by_host,
-                                       .host = filled ? filled : mask });
+                                       .host = filled ? filled : mask,
+                                       .env = json_string_value(env) });
 }
 
 static bool shows_key(const struct call *call, const char *header, const char *purpose) {

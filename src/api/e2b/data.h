@@ -18,6 +18,9 @@ call_step e2b_stat, e2b_list_folder, e2b_make_folder, e2b_move, e2b_remove; /* f
 call_step e2b_watch, e2b_begin_watch, e2b_poll_watch, e2b_end_watch;        /* watch.c */
 call_step e2b_download, e2b_upload;
 
+/* Appends the variables that E2B gives every process. */
+void e2b_add_env(struct strings *env, const struct session_record *record);
+
 /* signature.c. Sets `session_id` if it is empty, and goes on only if the query is signed for it. */
 void e2b_signature_check(struct call *call, call_step *next);
 

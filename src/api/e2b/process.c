@@ -130,6 +130,12 @@ static void follow(struct process *process, struct channel *channel, const struc
         call_fail(process->call, why);
 }
 
+void e2b_add_env(struct strings *env, const struct session_record *record) {
+    strings_extend(env, (char *[]){ "E2B_SANDBOX=true", "LOGNAME=user", NULL });
+    strings_push(env, xasprintf("E2B_SANDBOX_ID=%s", short_id(record->id)));
+    strings_push(env, xasprintf("E2B_TEMPLATE_ID=%s", record->template));
+}
+
 /* The request does not say whether anyone will wait. One with a timeout is held to the cap of a
  * command, and one without runs as a background command does. */
 static void start(struct call *call) {
@@ -140,9 +146,7 @@ static void start(struct call *call) {
         return;
     }
     AUTO_STRINGS struct strings env = { 0 };
-    strings_extend(&env, (char *[]){ "E2B_SANDBOX=true", "LOGNAME=user", NULL });
-    strings_push(&env, xasprintf("E2B_SANDBOX_ID=%s", short_id(record->id)));
-    strings_push(&env, xasprintf("E2B_TEMPLATE_ID=%s", record->template));
+    e2b_add_env(&env, record);
     strings_extend(&env, process->env.items);
     struct job_spec *spec = &process->spec;
     spec->id = command_id_new(call->hold.generation);

@@ -85,6 +85,8 @@ struct outlook head_for_server(const struct call *call, const struct visit *visi
         strings_extend(&set, (char *[]){ "X-Forwarded-Proto", scheme, NULL });
     if (visit->prefix)
         strings_extend(&set, (char *[]){ "X-Forwarded-Prefix", (char *)visit->prefix, NULL });
+    if (visit->env)
+        strings_extend(&set, (char *[]){ "X-Warmbox-Env", (char *)visit->env, NULL });
     request_write(&request, &aim, &set, false, out);
     return (struct outlook){ .has_own_origin = visit->has_own_origin,
                              .chunked = request.framing == FRAMING_CHUNKED,

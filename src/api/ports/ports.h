@@ -10,6 +10,7 @@ struct visit {
     bool has_own_origin;
     const char *prefix; /* of the path outside, on the API's origin; or NULL */
     const char *host;   /* to send in place of the usual one; or NULL */
+    const char *env;    /* to send as X-Warmbox-Env; or NULL */
     uint64_t until;     /* Unix milliseconds at which it is cut; 0 for never */
 };
 
