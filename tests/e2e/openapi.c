@@ -188,6 +188,8 @@ E2E(openapi, each_route_has_exactly_the_described_methods_and_replies) {
     const char *route = NULL;
     const json_t *item = NULL;
     json_object_foreach(routes, route, item) {
+        if (strstr(route, "/ports/")) /* the replies are a server's: see tests/sdk/ports.mjs */
+            continue;
         const char *path = prepare(route);
         for (size_t i = 0; i < COUNT_OF(methods); i++) {
             const json_t *operation = json_object_get(item, methods[i][0]);
@@ -220,6 +222,8 @@ E2E(openapi, ended_sessions_failed_commands_events_and_errors_are_as_described) 
     roll_back(session, make_checkpoint(session, "named"));
     crash(session);
     expect_schema(fork_of(session, "{}")->json, "Session");
+    const json_t *made = api("POST", format("/sandboxes/%s/snapshots", session->id), "{}")->json;
+    expect_schema(get(format("/v1/sessions/s-%s", text_at(made, "snapshotID"))), "Session");
     expect_schema(expire(session), "Session");
 
     RELOAD(.template = POOL_OF(1) ", start: 'exit 1', ready: 'false'");

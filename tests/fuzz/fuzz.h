@@ -25,6 +25,7 @@
     X(entries) X(xattrs) X(tar)                     /* entries.c */                                \
     X(object) X(node) X(vetting) X(record)          /* stored.c */                                 \
     X(request)                                      /* request.c */                                \
+    X(parts) X(glimpses)                            /* e2b.c */                                    \
     X(document) X(settings) X(redis_address)        /* config.c */                                 \
     X(options) X(feed) X(trace) X(mcp)              /* cli.c */                                    \
     X(place) X(pattern) X(allowlist) X(ranges)      /* allow.c */                                  \

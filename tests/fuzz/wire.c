@@ -28,6 +28,7 @@ bool fuzz_frames(struct input input) {
     return whole;
 }
 
+#define LATER_FIELDS_BYTES 5 /* that an older peer leaves out */
 #define KEEP(value) (void)(value)
 #define MESSAGES(X)                                                                                \
     X(lease, lease, KEEP)                                                                          \
@@ -37,7 +38,8 @@ bool fuzz_frames(struct input input) {
     X(outcome, wb_error, KEEP)                                                                     \
     X(gate_spec, gate_spec, KEEP)                                                                  \
     X(job_spec, job_spec, job_spec_done)                                                           \
-    X(changes_spec, changes_spec, changes_spec_done)
+    X(changes_spec, changes_spec, changes_spec_done)                                               \
+    X(gauge, gauge, KEEP)
 
 #define AS_COPIER(name, type, release)                                                             \
     static void copy_##name(struct reader *in, struct buffer *out) {                               \
@@ -58,7 +60,8 @@ bool fuzz_messages(struct input input) {
     copiers[chosen](&in, &first);
     if (in.failed)
         return false;
-    REQUIRE(in.at + in.left == input.bytes + input.size && first.size <= input.size - in.left);
+    REQUIRE(in.at + in.left == input.bytes + input.size);
+    REQUIRE(first.size <= input.size - in.left + LATER_FIELDS_BYTES);
 
     struct reader again = { .at = first.data, .left = first.size };
     copiers[chosen](&again, &second);

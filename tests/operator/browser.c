@@ -36,13 +36,13 @@ void browser_start(void) {
     keep(&driver_pid, stop_driver);
     WAIT_UNTIL(call_wait(begin_call(&driver, &(struct request){ .path = "/status" }))->status ==
                200);
-    json_t *wishes =
-        json_of("{'capabilities': {'alwaysMatch': {'goog:loggingPrefs': {'browser': 'WARNING'}, "
-                "'goog:chromeOptions': {'args': ['--headless', '--no-sandbox', '--disable-gpu', "
-                "'--disable-quic', '--no-first-run', '--no-proxy-server', "
-                "'--disable-background-networking', "
-                "'--disable-component-update', '--disable-sync', '--window-size=1400,1000', "
-                "'--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1']}}}}");
+    json_t *wishes = json_of(
+        "{'capabilities': {'alwaysMatch': {'goog:loggingPrefs': {'browser': 'WARNING'}, "
+        "'goog:chromeOptions': {'args': ['--headless', '--no-sandbox', '--disable-gpu', "
+        "'--disable-quic', '--no-first-run', '--no-proxy-server', "
+        "'--disable-background-networking', "
+        "'--disable-component-update', '--disable-sync', '--window-size=1400,1000', "
+        "'--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost']}}}}");
     TEXT_COPY(session, format("/%s", text_at(command("", json_incref(wishes)), "sessionId")));
 }
 

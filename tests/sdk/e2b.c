@@ -18,3 +18,28 @@
 WITH_BOTH_SDKS(sandboxes_live_pause_fork_and_end, "e2b_lifecycle.mjs")
 WITH_BOTH_SDKS(commands_terminals_and_git_work, "e2b_processes.mjs")
 WITH_BOTH_SDKS(every_file_call_works, "e2b_files.mjs")
+
+E2E(e2b, keys_pauses_and_snapshots_outlive_the_daemon_and_snapshots_expire) {
+    SERVE();
+    const json_t *sandbox = EXPECT(api("POST", "/sandboxes", "{'timeout': 600}"), 201, NULL);
+    const char *id = text_at(sandbox, "sandboxID"), *path = format("/sandboxes/%s", id);
+    const struct request health = {
+        .path = "/health",
+        .headers = { format("E2b-Sandbox-Id: %s", id),
+                     format("X-Access-Token: %s", text_at(sandbox, "envdAccessToken")) },
+    };
+    EXPECT(api("PUT", format("/v1/sessions/s-%s/files?path=file", id), "text"), 200, NULL);
+    EXPECT(api("POST", format("%s/snapshots", path), "{'name': 'kept'}"), 201, NULL);
+    EXPECT(api("POST", format("%s/pause", path), "{}"), 204, NULL);
+    daemon_stop(warmbox, SIGTERM);
+    START(.yaml = "keep_snapshots: 1s\nreap_interval: 0.1");
+
+    EXPECT(make_call(&warmbox->api, &health), 502, NULL);
+    EXPECT(api("POST", format("%s/connect", path), "{'timeout': 600}"), 201, NULL);
+    EXPECT(make_call(&warmbox->api, &health), 204, NULL);
+    EXPECT(api("POST", format("%s/snapshots", path), "{}"), 201, NULL);
+    WAIT_UNTIL(matches(get("/snapshots"), "[{'snapshotID': 'kept:default'}]"));
+    EXPECT(api("DELETE", path, NULL), 204, NULL);
+    EXPECT(api("DELETE", "/templates/kept", NULL), 204, NULL);
+    await_empty_store();
+}

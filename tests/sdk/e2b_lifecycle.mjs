@@ -8,6 +8,8 @@ const { Sandbox } = e2b;
 const ids = (sandboxes) => sandboxes.map((each) => each.sandboxId);
 const secondsLeft = async (sandbox) => ((await sandbox.getInfo()).endAt - Date.now()) / 1000;
 const near = (value, goal) => assert(value <= goal && value > goal - 40, `${value} for ${goal}`);
+const refusesCommands = (sandbox) =>
+    fails(sandbox.commands.run('true', { timeoutMs: 0 }), e2b.SandboxNotRunningError ?? e2b.SandboxNotFoundError);
 const filesOnly = isCurrent ? { mode: 'filesystem' } : { keepMemory: false };
 
 test('create, info, timeouts, connect and kill', async () => {
@@ -31,7 +33,7 @@ test('create, info, timeouts, connect and kill', async () => {
     await fails(Sandbox.connect(sandbox.sandboxId), e2b.SandboxNotFoundError);
     await fails(Sandbox.connect('nothing'), e2b.SandboxNotFoundError);
     const gone = e2b.SandboxNotRunningError ?? e2b.TimeoutError;
-    await fails(sandbox.commands.run('true'), gone);
+    await refusesCommands(sandbox);
     await fails(sandbox.files.read('a'), gone);
     await fails(sandbox.files.list('.'), gone);
 });
@@ -63,7 +65,7 @@ test('a pause keeps processes or only files, and has no timeout', async () => {
     await sandbox.files.write('kept', 'text');
     assert.deepEqual([await sandbox.pause(), await sandbox.pause()], [true, false]);
     assert.deepEqual([(await sandbox.getInfo()).state, await sandbox.isRunning()], ['paused', false]);
-    await fails(sandbox.commands.run('true'), e2b.TimeoutError);
+    await refusesCommands(sandbox);
     const session = await v1('GET', sessionOf(sandbox));
     assert.equal(session.state, 'suspended');
     assert(Date.parse(session.expires_at) > Date.now() + 86_400_000);

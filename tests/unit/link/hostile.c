@@ -292,3 +292,22 @@ Test(noise, whatever_an_agent_says_each_call_ends_exactly_once) {
         cr_assert_eq(seen.done, 2, "seed %u", seed);
     }
 }
+
+static void answer_dial(uint32_t channel, uint32_t slot) {
+    link_dial(subject, 80, &events, NULL);
+    size_t begun = frame_begin(&frames, channel, MSG_DONE);
+    outcome_put(&frames, &(struct wb_error){ 0 });
+    put_number(&frames, TUNNEL_FIRST_CHANNEL + slot, 4);
+    frame_end(&frames, begun);
+    speak();
+}
+
+Test(hostile, a_dial_is_not_answered_with_a_slot_of_the_workload) {
+    answer_dial(1, TUNNEL_MAX_OPEN - 1);
+    cr_assert(seen.broken);
+}
+
+Test(hostile, a_dial_is_not_answered_with_a_slot_past_the_last) {
+    answer_dial(1, TUNNEL_SLOTS);
+    cr_assert(seen.broken);
+}
