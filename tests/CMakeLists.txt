@@ -18,6 +18,9 @@ function(warmbox_test name folder)
     target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name} PRIVATE PkgConfig::criterion ${ARGN})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    if("harness" IN_LIST ARGN) # these only wait for the daemon, and take long to optimise
+        target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+    endif()
     add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
@@ -37,7 +40,7 @@ target_link_libraries(test-image PRIVATE support) # it makes images, and serves 
 
 add_subdirectory(conformance)
 add_subdirectory(e2e)
-target_link_libraries(test-e2e PRIVATE harness wire)
+target_link_libraries(test-e2e PRIVATE wire)
 add_subdirectory(workspace)
 add_subdirectory(egress)
 add_subdirectory(docker)
