@@ -4,12 +4,13 @@
 
 #include "sdk.h"
 
-#define PROGRAM REPOSITORY "/node_modules/@e2b/cli/dist/index.js"
+static const char program[] = REPOSITORY "/node_modules/@e2b/cli/dist/index.js";
+
 /* The standard output of a command line that must succeed. */
 #define E2B(...) EXPECT_EXIT(e2b(NULL, ARGV(__VA_ARGS__)), 0)
 
 static const struct outcome *e2b(const struct buffer *input, const char *const *arguments) {
-    return kept_outcome(process_run_with(ARGV("node", PROGRAM), arguments, input));
+    return kept_outcome(process_run_with(ARGV("node", program), arguments, input));
 }
 
 /* With one space between the columns of a table. */
@@ -101,7 +102,7 @@ E2E(e2b_cli, an_attached_sandbox_is_a_terminal_and_ends_with_it) {
     cr_assert_eq(openpty(&keys, &line, NULL, NULL, &(struct winsize){ .ws_row = 30, .ws_col = 90 }),
                  0);
     cr_assert_eq(fcntl(keys, F_SETFL, O_NONBLOCK), 0);
-    pid_t client = process_start(ARGV("node", PROGRAM, "sandbox", "create"), line, line, line);
+    pid_t client = process_start(ARGV("node", program, "sandbox", "create"), line, line, line);
     struct buffer *screen = kept_buffer();
     WAIT_UNTIL(shows(keys, screen, "$ "));
     const char *id = text_at(get("/v1/sessions"), "sessions.0.id") + strlen("s-");

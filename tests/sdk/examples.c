@@ -117,3 +117,10 @@ static void refuse(const struct example *example) {
 TESTS_OF(curl)
 TESTS_OF(e2b)
 TESTS_OF(openai)
+
+E2E(examples, name_the_versions_that_are_tested) {
+    const char *untested = on_host("cd '" REPOSITORY "' && jq -cs 'map(.dependencies | to_entries) "
+                                   "| .[0] - .[1]' docs/examples/package.json "
+                                   "tests/sdk/node/package.json");
+    cr_assert_str_eq(untested, "[]\n");
+}
