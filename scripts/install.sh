@@ -10,7 +10,7 @@ lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang
     pyflakes3 pycodestyle nodejs)
 fuzz_packages=(libcriterion-dev clang libclang-rt-dev g++) # libFuzzer needs the C++ library
 network_packages=(curl openssl ca-certificates)
-test_packages=(libcriterion-dev zstd git python3-venv nodejs musl-tools chromium-driver
+test_packages=(libcriterion-dev zstd git python3-venv nodejs musl-tools chromium-driver jq
     "${network_packages[@]}")
 
 as_root() {

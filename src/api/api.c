@@ -2,12 +2,15 @@
 #include "api/page/page.h"
 #include "api/ports/ports.h"
 #include "api/v1/v1.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 struct api *api_new(uv_loop_t *loop, struct engine *engine, const char *token) {
     struct api *api = NEW(struct api);
-    *api = (struct api){ .loop = loop, .engine = engine, .token = token };
+    *api = (struct api){
+        .loop = loop, .engine = engine, .token = token, .started_at = clock_unix_ms()
+    };
     engine_watch_events(engine, v1_events_recorded, api);
     return api;
 }

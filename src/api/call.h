@@ -18,6 +18,7 @@ struct api {
     uv_loop_t *loop;
     struct engine *engine;
     const char *token;
+    uint64_t started_at;   /* Unix milliseconds */
     size_t buffered_bytes; /* of all bodies that are held whole */
     struct follower *followers;
     struct polled_watch *polled_watches;

@@ -19,8 +19,19 @@ test('every way to write gives the bytes back', async () => {
         assert.equal(await files.read('empty'), '');
     }
     await files.write('streamed', new Blob([bytes]).stream());
-    assert(bytes.equals(Buffer.from(await new Response(await files.read('streamed', { format: 'stream' })).arrayBuffer())));
-    const several = [{ path: '/tmp/x"; y', data: '\r\n--' }, { path: 'ü/2', data: '' }];
+    assert(
+        bytes.equals(
+            Buffer.from(
+                await new Response(
+                    await files.read('streamed', { format: 'stream' }),
+                ).arrayBuffer(),
+            ),
+        ),
+    );
+    const several = [
+        { path: '/tmp/x"; y', data: '\r\n--' },
+        { path: 'ü/2', data: '' },
+    ];
     assert.deepEqual(paths(await files.write(several)), ['/tmp/x"; y', '/home/user/ü/2']);
     assert.equal(await output(sandbox, 'cat /tmp/x* ü/2'), '\r\n--');
 
@@ -28,7 +39,10 @@ test('every way to write gives the bytes back', async () => {
     await fails(files.read('/tmp'), e2b.InvalidArgumentError);
     await fails(files.write('/usr/file', 'text'), e2b.SandboxError, 'Read-only');
     const small = await e2b.Sandbox.create('other');
-    await fails(small.files.write('big', new Blob([new Uint8Array(80e6)]), { gzip: true }), e2b.NotEnoughSpaceError);
+    await fails(
+        small.files.write('big', new Blob([new Uint8Array(80e6)]), { gzip: true }),
+        e2b.NotEnoughSpaceError,
+    );
     assert(!(await small.files.exists('big')));
 });
 
@@ -38,11 +52,21 @@ test('entries are described, listed, moved and removed', async () => {
     assert.deepEqual((await files.write('t/b', 'text', { metadata })).metadata, metadata);
     await sandbox.commands.run('ln -s b t/link; touch -d 2020-01-01T00:00:00Z t/b');
     assert.deepEqual(await files.getInfo('t/b'), {
-        name: 'b', path: '/home/user/t/b', type: 'file', size: 4, mode: 0o644, permissions: '-rw-r--r--',
-        owner: 'user', group: 'user', modifiedTime: new Date('2020-01-01'), symlinkTarget: undefined, metadata,
+        name: 'b',
+        path: '/home/user/t/b',
+        type: 'file',
+        size: 4,
+        mode: 0o644,
+        permissions: '-rw-r--r--',
+        owner: 'user',
+        group: 'user',
+        modifiedTime: new Date('2020-01-01'),
+        symlinkTarget: undefined,
+        metadata,
     });
     assert.equal((await files.getInfo('t/link')).symlinkTarget, '/home/user/t/b');
-    const below = async (folder, depth) => paths(await files.list(folder, { depth })).map((path) => path.split('/t/')[1]);
+    const below = async (folder, depth) =>
+        paths(await files.list(folder, { depth })).map((path) => path.split('/t/')[1]);
     assert.deepEqual(await below('t'), ['a', 'b', 'link']);
     assert.deepEqual(await below('t', 2), ['a', 'a/deep', 'b', 'link']);
     assert(paths(await files.list('/')).includes('/workspace'));
@@ -60,7 +84,12 @@ test('entries are described, listed, moved and removed', async () => {
     await files.remove('/workspace/t');
     await files.remove('/workspace/t');
     await fails(files.remove(''), e2b.InvalidArgumentError);
-    assert.deepEqual(await Promise.all(['t', '/workspace/t', '/tmp/c', '/tmp/c/d'].map((path) => files.exists(path))), [false, false, true, false]);
+    assert.deepEqual(
+        await Promise.all(
+            ['t', '/workspace/t', '/tmp/c', '/tmp/c/d'].map((path) => files.exists(path)),
+        ),
+        [false, false, true, false],
+    );
 });
 
 test('a watch tells of each change, and of nothing of ours', async () => {
@@ -68,25 +97,55 @@ test('a watch tells of each change, and of nothing of ours', async () => {
     const [flat, deep] = [[], []];
     const watches = [
         await files.watchDir('w', ({ type, name }) => flat.push(`${type} ${name}`)),
-        await files.watchDir('w', (event) => deep.push(event), { recursive: true, includeEntry: true }),
+        await files.watchDir('w', (event) => deep.push(event), {
+            recursive: true,
+            includeEntry: true,
+        }),
     ];
     await files.write('w/old', 'more');
     await files.write('w/new', 'text');
     await files.write('w/sub/dir/file', 'inner');
     await sandbox.commands.run('cd w; chmod +x old; mv old moved; rm new');
     await until(() => flat.includes('remove new'));
-    assert.deepEqual(flat, ['write old', 'create new', 'write new', 'create sub', 'chmod old', 'rename old', 'create moved', 'remove new']);
-    const inner = await until(() => deep.find(({ type, name }) => type === 'write' && name === 'sub/dir/file'));
+    assert.deepEqual(flat, [
+        'write old',
+        'create new',
+        'write new',
+        'create sub',
+        'chmod old',
+        'rename old',
+        'create moved',
+        'remove new',
+    ]);
+    const inner = await until(() =>
+        deep.find(({ type, name }) => type === 'write' && name === 'sub/dir/file'),
+    );
     assert.deepEqual([inner.entry.path, inner.entry.size], ['/home/user/w/sub/dir/file', 5]);
     await Promise.all(watches.map((watch) => watch.stop()));
-    await fails(files.watchDir('missing', () => {}), e2b.FileNotFoundError);
-    await fails(files.watchDir('w/moved', () => {}), e2b.InvalidArgumentError);
+    await fails(
+        files.watchDir('missing', () => {}),
+        e2b.FileNotFoundError,
+    );
+    await fails(
+        files.watchDir('w/moved', () => {}),
+        e2b.InvalidArgumentError,
+    );
 });
 
 test('a watch can be polled, as the synchronous Python SDK does', async () => {
-    const headers = { 'E2b-Sandbox-Id': sandbox.sandboxId, 'X-Access-Token': sandbox.envdAccessToken, 'Content-Type': 'application/json' };
+    const headers = {
+        'E2b-Sandbox-Id': sandbox.sandboxId,
+        'X-Access-Token': sandbox.envdAccessToken,
+        'Content-Type': 'application/json',
+    };
     const ask = async (method, message) =>
-        (await send(`/filesystem.Filesystem/${method}`, { method: 'POST', headers, body: JSON.stringify(message) })).json();
+        (
+            await send(`/filesystem.Filesystem/${method}`, {
+                method: 'POST',
+                headers,
+                body: JSON.stringify(message),
+            })
+        ).json();
     const watcher = await ask('CreateWatcher', { path: '/workspace' });
     await files.makeDir('/workspace/polled');
     const first = await until(async () => (await ask('GetWatcherEvents', watcher)).events[0]);
@@ -108,7 +167,12 @@ test('a signed link does one thing, until it expires', async () => {
     assert.match(reply.headers.get('Content-Disposition'), /^attachment/);
     const expired = await sandbox.downloadUrl('page.html', { useSignatureExpiration: -10 });
     assert.equal((await (await fetch(expired)).json()).message, 'signature is already expired');
-    const misuses = [fetch(upload), fetch(link, { method: 'POST', body }), fetch(link.replace('page.html', 'empty')),
-        fetch(expired.replace(/expiration=\d/, 'expiration=9')), fetch(link.replace(/&signature.*/, ''))];
+    const misuses = [
+        fetch(upload),
+        fetch(link, { method: 'POST', body }),
+        fetch(link.replace('page.html', 'empty')),
+        fetch(expired.replace(/expiration=\d/, 'expiration=9')),
+        fetch(link.replace(/&signature.*/, '')),
+    ];
     for (const misuse of await Promise.all(misuses)) assert.equal(misuse.status, 401);
 });

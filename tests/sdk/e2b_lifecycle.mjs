@@ -9,22 +9,35 @@ const ids = (sandboxes) => sandboxes.map((each) => each.sandboxId);
 const secondsLeft = async (sandbox) => ((await sandbox.getInfo()).endAt - Date.now()) / 1000;
 const near = (value, goal) => assert(value <= goal && value > goal - 40, `${value} for ${goal}`);
 const refusesCommands = (sandbox) =>
-    fails(sandbox.commands.run('true', { timeoutMs: 0 }), e2b.SandboxNotRunningError ?? e2b.SandboxNotFoundError);
+    fails(
+        sandbox.commands.run('true', { timeoutMs: 0 }),
+        e2b.SandboxNotRunningError ?? e2b.SandboxNotFoundError,
+    );
 const filesOnly = isCurrent ? { mode: 'filesystem' } : { keepMemory: false };
 
 test('create, info, timeouts, connect and kill', async () => {
     const sandbox = await Sandbox.create({ metadata: { a: 'b' }, envs: { GREETING: 'hi' } });
     assert.match(sandbox.sandboxId, /^[a-z0-9]+$/);
-    const { templateId, name, state, metadata, cpuCount, memoryMB, lifecycle } = await sandbox.getInfo();
-    assert.deepEqual([templateId, name, state, metadata], ['default', 'base', 'running', { a: 'b' }]);
-    assert.deepEqual([cpuCount, memoryMB, lifecycle], [1, 1024, { onTimeout: 'kill', autoResume: false }]);
+    const { templateId, name, state, metadata, cpuCount, memoryMB, lifecycle } =
+        await sandbox.getInfo();
+    assert.deepEqual(
+        [templateId, name, state, metadata],
+        ['default', 'base', 'running', { a: 'b' }],
+    );
+    assert.deepEqual(
+        [cpuCount, memoryMB, lifecycle],
+        [1, 1024, { onTimeout: 'kill', autoResume: false }],
+    );
     near(await secondsLeft(sandbox), 300);
     await sandbox.setTimeout(100_000);
     near(await secondsLeft(sandbox), 100);
     const again = await Sandbox.connect(sandbox.sandboxId, { timeoutMs: 900_000 });
     await sandbox.connect({ timeoutMs: 5000 });
     near(await secondsLeft(sandbox), 900);
-    assert.equal(await output(again, 'echo $GREETING $E2B_SANDBOX_ID'), `hi ${sandbox.sandboxId}\n`);
+    assert.equal(
+        await output(again, 'echo $GREETING $E2B_SANDBOX_ID'),
+        `hi ${sandbox.sandboxId}\n`,
+    );
     await fails(sandbox.setTimeout(30 * 86_400_000), e2b.SandboxError, 'limits.lifetime');
 
     assert.deepEqual([await sandbox.isRunning(), await sandbox.kill()], [true, true]);
@@ -56,7 +69,10 @@ test('a list has filters, an order and pages', async () => {
     if (!isCurrent) return;
     assert.deepEqual(await listed({}, { order: 'asc' }), ids([first, second, third]));
     assert.deepEqual(await listed({ template: 'base' }), ids([third, first]));
-    assert.deepEqual(await listed({ startedAfter: (await third.getInfo()).startedAt }), ids([third]));
+    assert.deepEqual(
+        await listed({ startedAfter: (await third.getInfo()).startedAt }),
+        ids([third]),
+    );
 });
 
 test('a pause keeps processes or only files, and has no timeout', async () => {
@@ -64,7 +80,10 @@ test('a pause keeps processes or only files, and has no timeout', async () => {
     const cat = await sandbox.commands.run('cat', { background: true, stdin: true });
     await sandbox.files.write('kept', 'text');
     assert.deepEqual([await sandbox.pause(), await sandbox.pause()], [true, false]);
-    assert.deepEqual([(await sandbox.getInfo()).state, await sandbox.isRunning()], ['paused', false]);
+    assert.deepEqual(
+        [(await sandbox.getInfo()).state, await sandbox.isRunning()],
+        ['paused', false],
+    );
     await refusesCommands(sandbox);
     const session = await v1('GET', sessionOf(sandbox));
     assert.equal(session.state, 'suspended');
@@ -78,7 +97,10 @@ test('a pause keeps processes or only files, and has no timeout', async () => {
     await sandbox.pause(filesOnly);
     assert.equal(await stateOf(sandbox), 'hibernated');
     await sandbox.connect();
-    assert.deepEqual([await sandbox.commands.list(), await sandbox.files.read('kept')], [[], 'text']);
+    assert.deepEqual(
+        [await sandbox.commands.list(), await sandbox.files.read('kept')],
+        [[], 'text'],
+    );
     if (!isCurrent) return;
     await sandbox.pause();
     await sandbox.connect({ onResume: 'reboot' });
@@ -92,7 +114,9 @@ test('a timeout kills or pauses, and traffic resumes if that was asked for', asy
     const resuming = await create({ onTimeout: 'pause', autoResume: true });
     const stored = await create({ onTimeout: { action: 'pause', ...filesOnly } });
     const busy = await resuming.commands.run('sleep 600', { background: true, timeoutMs: 0 });
-    await Promise.allSettled([killed, paused, resuming, stored].map((each) => each.setTimeout(1000)));
+    await Promise.allSettled(
+        [killed, paused, resuming, stored].map((each) => each.setTimeout(1000)),
+    );
     const states = () => Promise.all([killed, paused, resuming, stored].map(stateOf));
     await until(async () => `${await states()}` === 'ended,suspended,suspended,hibernated');
 
@@ -115,7 +139,10 @@ test('snapshots outlive their source, and forks part from it', async () => {
     const named = await source.createSnapshot({ name: 'team/daily' });
     assert.deepEqual(named, { snapshotId: 'team/daily:default', names: ['team/daily:default'] });
     const pages = source.listSnapshots({ limit: 2 });
-    assert.deepEqual([...(await pages.nextItems()), ...(await pages.nextItems())], [named, plain, empty]);
+    assert.deepEqual(
+        [...(await pages.nextItems()), ...(await pages.nextItems())],
+        [named, plain, empty],
+    );
 
     const forks = await source.fork({ count: 2, timeoutMs: 60_000 });
     await forks[0].files.write('note', 'mine');
@@ -139,11 +166,15 @@ test('snapshots outlive their source, and forks part from it', async () => {
 
 test('metrics show what is in use', async () => {
     const sandbox = await Sandbox.create();
-    const hog = 'import time; a = b"x" * 50_000_000; open("big", "wb").write(a[:9_000_000]); print(1); time.sleep(600)';
+    const hog =
+        'import time; a = b"x" * 50_000_000; open("big", "wb").write(a[:9_000_000]); print(1); time.sleep(600)';
     const running = await sandbox.commands.run(`python3 -uc '${hog}'`, { background: true });
     await until(() => running.stdout);
     const [metric] = await sandbox.getMetrics();
-    assert(metric.memUsed > 50e6 && metric.memUsed < 200e6 && metric.cpuUsedPct > 0, JSON.stringify(metric));
+    assert(
+        metric.memUsed > 50e6 && metric.memUsed < 200e6 && metric.cpuUsedPct > 0,
+        JSON.stringify(metric),
+    );
     assert(metric.diskUsed > 9e6 && metric.diskUsed < 200e6, JSON.stringify(metric));
     assert.deepEqual([metric.memTotal, metric.diskTotal], [2 ** 30, 2 ** 31]);
     assert.deepEqual(await sandbox.getMetrics({ end: new Date(Date.now() - 60_000) }), []);
@@ -152,7 +183,8 @@ test('metrics show what is in use', async () => {
 
 test('tenants see only their own, and errors become the right exceptions', async () => {
     await v1('PUT', '/tenants/acme', { max_sessions: 1, templates: ['default'] });
-    const keyFor = async (role) => `e2b_${(await v1('POST', '/tenants/acme/tokens', { role })).token}`;
+    const keyFor = async (role) =>
+        `e2b_${(await v1('POST', '/tenants/acme/tokens', { role })).token}`;
     const [apiKey, viewer] = [await keyFor('member'), await keyFor('viewer')];
     const own = await Sandbox.create({ apiKey });
     const other = await Sandbox.create();
@@ -179,9 +211,16 @@ test('what is not offered is refused by name', async () => {
     await fails(Sandbox.create({ volumeMounts: { '/a': 'b' } }), e2b.SandboxError, 'volumeMounts');
     await fails(e2b.Volume.create('a'), Error, 'not offer volumes');
     await fails(e2b.Template.build(e2b.Template().fromBaseImage(), 'a'), Error, 'template builds');
-    assert.deepEqual([await e2b.Template.exists('other'), await e2b.Template.exists('a')], [true, false]);
+    assert.deepEqual(
+        [await e2b.Template.exists('other'), await e2b.Template.exists('a')],
+        [true, false],
+    );
     const sandbox = await Sandbox.create();
-    await fails(sandbox.commands.run('id', { user: 'root' }), e2b.AuthenticationError, "user 'root'");
+    await fails(
+        sandbox.commands.run('id', { user: 'root' }),
+        e2b.AuthenticationError,
+        "user 'root'",
+    );
     await fails(sandbox.files.read('a', { user: 'root' }), e2b.AuthenticationError, "user 'root'");
     if (!isCurrent) return;
     await fails(sandbox.createSnapshot({ mode: 'full' }), e2b.SandboxError, 'memory');

@@ -8,12 +8,20 @@ const { commands, pty, git } = sandbox;
 const background = (command, options) => commands.run(command, { background: true, ...options });
 
 test('a command gives its output, its status and its surroundings', async () => {
-    assert.equal(await output(sandbox, 'pwd; whoami; echo $A, $B', { envs: { B: 'own' } }),
-        '/home/user\nuser\nof sandbox, own\n');
-    assert.equal(await output(sandbox, 'pwd; cat', { cwd: '/workspace', user: 'user' }), '/workspace\n');
+    assert.equal(
+        await output(sandbox, 'pwd; whoami; echo $A, $B', { envs: { B: 'own' } }),
+        '/home/user\nuser\nof sandbox, own\n',
+    );
+    assert.equal(
+        await output(sandbox, 'pwd; cat', { cwd: '/workspace', user: 'user' }),
+        '/workspace\n',
+    );
     const failed = await commands.run('echo é; echo no >&2; exit 3').catch((error) => error);
     assert(failed instanceof e2b.CommandExitError);
-    assert.deepEqual([failed.exitCode, failed.error, failed.stdout, failed.stderr], [3, 'exit status 3', 'é\n', 'no\n']);
+    assert.deepEqual(
+        [failed.exitCode, failed.error, failed.stdout, failed.stderr],
+        [3, 'exit status 3', 'é\n', 'no\n'],
+    );
     await fails(commands.run('true', { cwd: 'missing' }), e2b.InvalidArgumentError, 'missing');
     let streamed = 0;
     await commands.run('head -c 9M /dev/zero', { onStdout: (text) => (streamed += text.length) });
@@ -33,7 +41,13 @@ test('a timeout kills it, and so does the cap of the template', async () => {
 test('a background command is listed, fed, joined again and killed', async () => {
     const cat = await background('cat', { stdin: true, envs: { C: 'c' }, cwd: '/tmp' });
     assert.deepEqual(await commands.list(), [
-        { pid: cat.pid, cmd: '/bin/bash', args: ['-l', '-c', 'cat'], envs: { C: 'c' }, cwd: '/tmp' },
+        {
+            pid: cat.pid,
+            cmd: '/bin/bash',
+            args: ['-l', '-c', 'cat'],
+            envs: { C: 'c' },
+            cwd: '/tmp',
+        },
     ]);
     await commands.sendStdin(cat.pid, 'one');
     await until(() => cat.stdout === 'one');
@@ -95,7 +109,10 @@ test('git commits, pushes and clones', async () => {
     await git.push('/home/user/work', { remote: 'origin', branch: 'main', setUpstream: true });
     await git.clone('/tmp/origin', { path: '/workspace/copy' });
     await git.createBranch('/workspace/copy', 'side');
-    assert.deepEqual(await git.branches('/workspace/copy'), { branches: ['main', 'side'], currentBranch: 'side' });
+    assert.deepEqual(await git.branches('/workspace/copy'), {
+        branches: ['main', 'side'],
+        currentBranch: 'side',
+    });
     assert.equal(await sandbox.files.read('/workspace/copy/file'), 'text');
 });
 
@@ -103,7 +120,7 @@ test('what has returned outlives a crash, and a kill ends a wait', async () => {
     await commands.run('echo kept >note');
     const lost = await background('sleep 600');
     process.kill((await v1('GET', sessionOf(sandbox))).sandbox.pid, 'SIGKILL');
-    await fails(lost.wait(), e2b.TimeoutError, 'gone');
+    await fails(lost.wait(), e2b.TimeoutError, 'was lost');
     assert.equal(await output(sandbox, 'cat note'), 'kept\n');
     const cut = await background('sleep 600');
     await sandbox.kill();

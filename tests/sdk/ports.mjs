@@ -14,16 +14,28 @@ const bearer = { Authorization: `Bearer ${token}` };
 async function serving(options) {
     const sandbox = await Sandbox.create(options);
     const body = execFileSync('tar', ['-cC', modules, 'ws']);
-    await send(`/v1${sessionOf(sandbox)}/archive?path=node_modules`, { method: 'PUT', headers: bearer, body });
-    await sandbox.files.write('/workspace/server.mjs', `${readFileSync(new URL('ports_server.mjs', import.meta.url))}`);
-    const { id } = await v1('POST', `${sessionOf(sandbox)}/exec`, { argv: ['node', 'server.mjs'], background: true, restart: true });
+    await send(`/v1${sessionOf(sandbox)}/archive?path=node_modules`, {
+        method: 'PUT',
+        headers: bearer,
+        body,
+    });
+    await sandbox.files.write(
+        '/workspace/server.mjs',
+        `${readFileSync(new URL('ports_server.mjs', import.meta.url))}`,
+    );
+    const { id } = await v1('POST', `${sessionOf(sandbox)}/exec`, {
+        argv: ['node', 'server.mjs'],
+        background: true,
+        restart: true,
+    });
     await until(async () => (await v1('GET', `${sessionOf(sandbox)}/execs/${id}`)).stdout);
     return sandbox;
 }
 
 const sandbox = await serving();
 const under = (port) => `/v1${sessionOf(sandbox)}/ports/${port}`;
-const visit = (path, options, port = 8000) => send(`${under(port)}${path}`, { headers: bearer, ...options });
+const visit = (path, options, port = 8000) =>
+    send(`${under(port)}${path}`, { headers: bearer, ...options });
 const previewHost = async (more) =>
     new URL((await v1('POST', `${sessionOf(sandbox)}/previews`, { port: 8000, ...more })).url).host;
 
@@ -39,49 +51,77 @@ test('a request passes as it is, without the token', async () => {
     const seen = await visit('/a%2Fb/?x=1+%26&x', { method: 'PATCH', headers });
     assert.doesNotMatch(seen.text, new RegExp(token));
     const { method, url, host, 'x-own': own, 'x-forwarded-prefix': prefix } = seen.json();
-    assert.deepEqual([method, url, host, own, prefix], ['PATCH', '/a%2Fb/?x=1+%26&x', 'localhost:8000', 'kept', under(8000)]);
+    assert.deepEqual(
+        [method, url, host, own, prefix],
+        ['PATCH', '/a%2Fb/?x=1+%26&x', 'localhost:8000', 'kept', under(8000)],
+    );
     assert.equal((await visit('')).json().url, '/');
     assert.equal((await visit('/', { method: 'HEAD' })).text, '');
     const body = randomBytes(12e6);
     for (const framing of [{}, { 'Transfer-Encoding': 'chunked' }])
-        assert(body.equals((await visit('/echo', { method: 'PUT', headers: { ...bearer, ...framing }, body })).bytes));
+        assert(
+            body.equals(
+                (await visit('/echo', { method: 'PUT', headers: { ...bearer, ...framing }, body }))
+                    .bytes,
+            ),
+        );
     const many = await Promise.all(Array.from({ length: 100 }, (_, i) => visit(`/${i}`)));
     many.forEach((reply, i) => assert.equal(reply.json().url, `/${i}`));
 });
 
 test('what cannot be reached or understood is refused', async () => {
-    const refusal = async (reply) => `${(await reply).status} ${(await reply).json().error.message}`;
+    const refusal = async (reply) =>
+        `${(await reply).status} ${(await reply).json().error.message}`;
     assert.match(await refusal(visit('/', { headers: {} })), /^401/);
     assert.match(await refusal(visit('/', {}, 8001)), /^502 port 8001 is not open/);
     assert.match(await refusal(visit('/', {}, 7079)), /^403 .* way out/);
     assert.match(await refusal(visit('/', {}, 65536)), /^400 .*port/);
     const answer = (text) => visit(`/${encodeURIComponent(text)}`, {}, 9000);
-    assert.equal((await answer('HTTP/1.1 103 Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\nall')).text, 'all');
+    assert.equal(
+        (await answer('HTTP/1.1 103 Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\nall')).text,
+        'all',
+    );
     assert.match(await refusal(answer('SSH-2.0\r\n')), /^502 .* not valid HTTP/);
     assert.match(await refusal(answer('HTTP/1.1 101 Unasked\r\n\r\n')), /^502/);
     await assert.rejects(answer('HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf'));
     const viewer = (await v1('POST', '/tokens', {})).token;
-    for (const reply of [visit('/', { headers: { Authorization: `Bearer ${viewer}` } }),
-        send('/', { headers: { Authorization: `Bearer ${viewer}`, Host: sandbox.getHost(49999) } })])
+    for (const reply of [
+        visit('/', { headers: { Authorization: `Bearer ${viewer}` } }),
+        send('/', { headers: { Authorization: `Bearer ${viewer}`, Host: sandbox.getHost(49999) } }),
+    ])
         assert.equal((await reply).status, 403);
 });
 
 test("a reply on the API's origin can do nothing there", async () => {
-    const headersOf = async (wanted) => (await visit(`/set?${new URLSearchParams(wanted)}`)).headers;
-    const headers = await headersOf({ 'Set-Cookie': 'a=b; Path=/', 'Clear-Site-Data': '"*"', 'Service-Worker-Allowed': '/' });
+    const headersOf = async (wanted) =>
+        (await visit(`/set?${new URLSearchParams(wanted)}`)).headers;
+    const headers = await headersOf({
+        'Set-Cookie': 'a=b; Path=/',
+        'Clear-Site-Data': '"*"',
+        'Service-Worker-Allowed': '/',
+    });
     assert.match(headers['content-security-policy'], /^sandbox(?!.*same-origin)/);
     assert.deepEqual(headers['set-cookie'], [`a=b; Path=/; Path=${under(8000)}`]);
     assert(!headers['clear-site-data'] && !headers['service-worker-allowed']);
     const leads = async (Location) => (await headersOf({ Location })).location;
     for (const inside of ['/v1/x?a#b', '../../../v1/x?a#b', 'http://localhost:8000/v1/x?a#b'])
         assert.equal(await leads(inside), `${under(8000)}/v1/x?a#b`);
-    for (const outside of [`${daemon.origin}/v1/x`, `//${daemon.host}/`, '/%2e%2e/%2E./x', '/\\..\\x'])
+    for (const outside of [
+        `${daemon.origin}/v1/x`,
+        `//${daemon.host}/`,
+        '/%2e%2e/%2E./x',
+        '/\\..\\x',
+    ])
         assert.doesNotMatch((await leads(outside)) ?? '', /%2e|\\|127/i);
     assert.equal(await leads('https://example.com/login'), 'https://example.com/login');
 });
 
 test('each way in carries a WebSocket, and wakes the session', async () => {
-    const ways = [[`${under(8000)}/`, bearer], ['/', { Host: await previewHost() }], ['/', { Host: sandbox.getHost(8000), ...bearer }]];
+    const ways = [
+        [`${under(8000)}/`, bearer],
+        ['/', { Host: await previewHost() }],
+        ['/', { Host: sandbox.getHost(8000), ...bearer }],
+    ];
     for (const [path, headers] of ways) {
         await v1('POST', `${sessionOf(sandbox)}/suspend`);
         const { socket, next, seen } = await connect(path, headers);
@@ -100,21 +140,37 @@ test('each way in carries a WebSocket, and wakes the session', async () => {
 test('a link has an origin of its own, opens one port, and expires', async () => {
     const Host = await previewHost();
     assert.match(Host, new RegExp(`^\\w{63}\\.localhost:${daemon.port}$`));
-    const seen = (await send('/v1/sessions', { headers: { Host, Authorization: 'Bearer its-own' } })).json();
-    assert.deepEqual([seen.url, seen.host, seen.authorization], ['/v1/sessions', Host, 'Bearer its-own']);
-    assert.equal((await send('/', { headers: { Host: Host.replace('p1f40', 'p2328') } })).status, 403);
+    const seen = (
+        await send('/v1/sessions', { headers: { Host, Authorization: 'Bearer its-own' } })
+    ).json();
+    assert.deepEqual(
+        [seen.url, seen.host, seen.authorization],
+        ['/v1/sessions', Host, 'Bearer its-own'],
+    );
+    assert.equal(
+        (await send('/', { headers: { Host: Host.replace('p1f40', 'p2328') } })).status,
+        403,
+    );
     const brief = { Host: await previewHost({ expires_in: 3 }) };
     await once((await connect('/', brief)).socket, 'close');
     await until(async () => (await send('/', { headers: brief })).text.includes('expired'));
 });
 
 test("E2B's host form is public only where that was chosen", async () => {
-    const status = async (box, port, more) => (await send('/', { headers: { Host: box.getHost(port), ...more } })).status;
+    const status = async (box, port, more) =>
+        (await send('/', { headers: { Host: box.getHost(port), ...more } })).status;
     assert.deepEqual([await status(sandbox, 8000), await status(sandbox, 49999)], [200, 403]);
     const network = { allowPublicTraffic: false, maskRequestHost: 'inside:${PORT}' };
     const closed = await serving({ network });
     const key = { 'E2B-Traffic-Access-Token': closed.trafficAccessToken };
-    assert.deepEqual([await status(closed, 8000), await status(closed, 8001, key), await status(sandbox, 49999, key)], [403, 502, 403]);
+    assert.deepEqual(
+        [
+            await status(closed, 8000),
+            await status(closed, 8001, key),
+            await status(sandbox, 49999, key),
+        ],
+        [403, 502, 403],
+    );
     const seen = await send('/', { headers: { Host: closed.getHost(8000), ...key } });
     assert.equal(seen.json().host, 'inside:8000');
     assert(!seen.text.includes(closed.trafficAccessToken));

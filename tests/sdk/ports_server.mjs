@@ -16,6 +16,8 @@ new WebSocketServer({ server }).on('connection', (socket, request) => {
 });
 // It answers with the path, decoded, and hangs up.
 const bare = net.createServer((socket) =>
-    socket.on('error', () => {}).once('data', (head) => socket.end(decodeURIComponent(`${head}`.split(' ')[1].slice(1)))),
+    socket
+        .on('error', () => {})
+        .once('data', (head) => socket.end(decodeURIComponent(`${head}`.split(' ')[1].slice(1)))),
 );
 bare.listen(9000, '127.0.0.1', () => server.listen(8000, '::', () => console.log('up')));

@@ -23,7 +23,13 @@ export function send(path, { body, ...options } = {}) {
             reply.toArray().then((chunks) => {
                 const bytes = Buffer.concat(chunks);
                 const { statusCode: status, headers } = reply;
-                resolve({ status, headers, bytes, text: `${bytes}`, json: () => JSON.parse(bytes) });
+                resolve({
+                    status,
+                    headers,
+                    bytes,
+                    text: `${bytes}`,
+                    json: () => JSON.parse(bytes),
+                });
             }, reject);
         });
         request.on('error', reject).end(body);

@@ -113,7 +113,12 @@ static void on_done(void *data, const struct channel_result *result) {
     struct wb_error why = result->error;
     process->channel = NULL;
     process->info = result->job;
-    if (why.code || (result->job.status >= JOB_KILLED && !hold_link(&call->hold, &why)))
+    if (!why.code && result->job.status >= JOB_KILLED)
+        (void)hold_link(&call->hold, &why);
+    if (why.code == WB_GONE)
+        call_deny(call, WB_GONE, "the command was lost, and the next one finds the saved files: %s",
+                  why.message);
+    else if (why.code)
         call_fail(call, &why);
     else
         call_save(call, finish);

@@ -118,10 +118,11 @@ static json_t *template_json(const struct call *call, const struct template_conf
     bool is_base = text_equal(e2b_template_named(call, "base"), template->name);
     const char *alias = is_base ? "base" : template->name;
     json_t *json = e2b_resources_json(&template->limits);
-    json_object_update_new(json, json_pack("{ss ss ss s[s] s[s] sb sn sn sn}", "templateID",
-                                           template->name, "buildID", template->digest,
-                                           "buildStatus", "ready", "aliases", alias, "names", alias,
-                                           "public", false, "createdBy", "createdAt", "updatedAt"));
+    json_object_update_new(
+        json, json_pack("{ss ss ss s[s] s[s] sb sn so so}", "templateID", template->name, "buildID",
+                        template->digest, "buildStatus", "ready", "aliases", alias, "names", alias,
+                        "public", false, "createdBy", "createdAt", json_time(call->api->started_at),
+                        "updatedAt", json_time(call->api->started_at)));
     return json;
 }
 
