@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(warmbox-bench ${sources})
 target_compile_options(warmbox-bench PRIVATE ${WARMBOX_WARNINGS})
+target_compile_definitions(warmbox-bench PRIVATE REPOSITORY="${PROJECT_SOURCE_DIR}")
 target_link_libraries(warmbox-bench PRIVATE support PkgConfig::hiredis PkgConfig::ssl m)
 set_target_properties(warmbox-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(warmbox-bench warmbox)
