@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
@@ -11,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "providers/host/filter.h"
 #include "providers/host/handle.h"
 #include "providers/host/sandbox_dir.h"
@@ -74,11 +77,22 @@ static int run_agent(struct plan *plan, struct wb_error *err) {
     return launcher_exec(&plan->launcher, program, plan->socket, env, err);
 }
 
+/* Clients name commands by pid, and one from an earlier sandbox should name none here. The setting
+ * is that of the writer's own namespace, and some kernels lack it. */
+static void scatter_pids(void) {
+    enum { LOWEST = 1000, SPREAD = 30000 };
+    char digits[5], first[8];
+    text_random(digits, sizeof digits - 1);
+    (void)snprintf(first, sizeof first, "%lu", LOWEST + strtoul(digits, NULL, 16) % SPREAD);
+    (void)file_write(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", first);
+}
+
 static int become_agent(void *data, struct wb_error *err) {
     struct plan *plan = data;
     if (pass_work_cgroup(plan, err) < 0 || (plan->layers && layers_open(plan->layers, err) < 0) ||
         identity_assume(&plan->identity, err) < 0)
         return -1;
+    scatter_pids();
     if (!plan->errand->on_disk)
         plan->volume = volume_in_memory(plan->errand->limits.of[WB_CAP_DISK], err);
     if (plan->volume < 0 || grafts_complete(&plan->grafts, err) < 0 ||

@@ -91,25 +91,31 @@ static void on_parsed(struct call *call) {
         call->after_body(call);
 }
 
-static int check_size(struct call *call, uint64_t size) {
+static int check_size(struct call *call, uint64_t size, struct wb_error *err) {
     if (size > call->body_limit)
-        return wb_fail(&call->body_error, WB_TOO_LARGE, "the body is larger than %s",
+        return wb_fail(err, WB_TOO_LARGE, "the body is larger than %s",
                        unit_format(WB_UNIT_BYTES, call->body_limit).text);
     /* Small requests go on, whatever the large ones do. */
     if (size > 64 * KIB && call->api->buffered_bytes > MAX_BUFFERED)
-        return wb_fail(&call->body_error, WB_THROTTLED, "too many large requests are in flight");
+        return wb_fail(err, WB_THROTTLED, "too many large requests are in flight");
+    return 0;
+}
+
+int call_count_body(struct call *call, size_t size, size_t limit, struct wb_error *err) {
+    call->body_limit = limit;
+    if (check_size(call, size, err) < 0)
+        return -1;
+    call->api->buffered_bytes += size - call->body_bytes;
+    call->body_bytes = size;
     return 0;
 }
 
 static void on_body(void *data, const char *bytes, size_t size) {
     struct call *call = data;
-    if (check_size(call, call->body.size + size) < 0) {
+    if (call_count_body(call, call->body.size + size, call->body_limit, &call->body_error) < 0)
         call_fail(call, &call->body_error);
-        return;
-    }
-    buffer_append(&call->body, bytes, size);
-    call->body_bytes += size;
-    call->api->buffered_bytes += size;
+    else
+        buffer_append(&call->body, bytes, size);
 }
 
 static void on_end(void *data) {
@@ -140,7 +146,8 @@ void call_read_json(struct call *call, size_t limit, call_step *next) {
     call->body_limit = limit;
     call->after_body = next;
     call->on_left = call_free;
-    if (read_key(call) < 0 || check_size(call, http_content_length(call->request)) < 0)
+    if (read_key(call) < 0 ||
+        check_size(call, http_content_length(call->request), &call->body_error) < 0)
         call_fail(call, &call->body_error);
     else
         http_watch(call->request, &events, call);

@@ -202,6 +202,19 @@ void call_await_record(struct call *call, call_step *next) {
     session_record_now(call->hold.session, await(call, go_on, next));
 }
 
+static void on_deleted(struct engine_op *op, const struct session_record *record) {
+    (void)record;
+    struct call *call = CONTAINER_OF(op, struct call, op);
+    if (op->error.code)
+        call_fail(call, &op->error);
+    else
+        call_reply(call, 204, NULL);
+}
+
+void call_delete_session(struct call *call) {
+    engine_delete(call->api->engine, call->session_id, await(call, on_deleted, NULL));
+}
+
 void call_abandon(struct call *call) {
     engine_abandon(&call->op);
 }

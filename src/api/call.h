@@ -110,7 +110,9 @@ void call_client_left(void *data); /* of the call */
 
 /* Reads the body as a JSON object of at most `limit` bytes, with its Idempotency-Key. */
 void call_read_json(struct call *call, size_t limit, call_step *next);
-/* As that does, for the first `size` bytes of a C string. */
+/* For a handler that reads the body itself, and is to hold this much of it. */
+int call_count_body(struct call *call, size_t size, size_t limit, struct wb_error *err);
+/* As call_read_json does, for the first `size` bytes of a C string. */
 json_t *call_parse_json(const char *bytes, size_t size, struct wb_error *err);
 /* For an engine call: `next` gets its record, even if the client has left. An error ends the call.
  */
@@ -122,6 +124,8 @@ void call_use_session(struct call *call, enum use use, call_step *next);
 void call_save(struct call *call, call_step *next);
 /* Waits for the held session's record to be stored, or for that to fail. */
 void call_await_record(struct call *call, call_step *next);
+/* Deletes `session_id`, and ends the call. */
+call_step call_delete_session;
 /* For `on_left`, while `op` is a create or an errand. */
 call_step call_abandon;
 /* Runs `work`, on a worker if it handles many `bytes`, and then `next`. */

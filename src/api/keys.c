@@ -20,9 +20,13 @@ bool keys_equal(const char *given, const char *expected) {
            CRYPTO_memcmp(given, expected, strlen(expected)) == 0;
 }
 
-int call_act_for(struct call *call, const struct session_record *record, struct wb_error *err) {
+void call_admit_visitor(struct call *call) {
     call->by_session_key = true;
     call->caller = (struct caller){ .role = ROLE_MEMBER, .token_id = "session" };
+}
+
+int call_act_for(struct call *call, const struct session_record *record, struct wb_error *err) {
+    call_admit_visitor(call);
     TEXT_COPY(call->caller.tenant, record->tenant);
     return tenants_take_turn(engine_tenants(call->api->engine), &call->caller, clock_steady_ms(),
                              err);

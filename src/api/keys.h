@@ -19,6 +19,8 @@ struct session_key key_for(const struct engine *engine, const char *purpose,
                            const char *session_id);
 /* In constant time. `given` may be NULL. */
 bool keys_equal(const char *given, const char *expected);
+/* For a request that anyone may have sent, and so must not use up the tenant's rate. */
+void call_admit_visitor(struct call *call);
 /* For a request that has shown such a key: it acts as a member of the session's tenant, and counts
  * against that one's rate. */
 int call_act_for(struct call *call, const struct session_record *record, struct wb_error *err);

@@ -8,6 +8,7 @@
 #define MAX_WARNING_MS (5 * MINUTE_MS)
 #define LAST_SAVE_MS 250
 #define MAX_REVIVALS 6
+#define PAUSE_GRACE_MS (3 * SECOND_MS) /* for work in flight */
 #define YIELD_AFTER_MS (2 * SECOND_MS)
 
 bool turn_choose(struct turn *turn, enum move_type type) {
@@ -208,10 +209,10 @@ bool life_can_yield(const struct life *life, const struct session_record *record
            record->policy.when != WB_SAVE_NEVER && record->policy.hibernate_ms != NEVER;
 }
 
-/* Work in flight holds a pause up, as it does any sleep. */
 static bool is_paused(struct turn *turn) {
     uint64_t at = turn->record->pausing.at;
-    return at && is_due_on(turn, turn->around->unix_ms, at) && turn->life->calls[CALL_WORKS] == 0;
+    uint64_t grace_ms = turn->life->calls[CALL_WORKS] > 0 ? PAUSE_GRACE_MS : 0;
+    return at && is_due_on(turn, turn->around->unix_ms, at + grace_ms);
 }
 
 static enum session_state goal_of(struct turn *turn) {

@@ -120,7 +120,8 @@ void session_make_snapshot(struct session_record *record, uint64_t keep_ms) {
 bool session_unpause(struct session_record *record, uint64_t now) {
     if (!session_is_paused(record, now))
         return false;
-    record->pausing.at = record->pausing.term_ms ? now + record->pausing.term_ms : 0;
+    uint64_t term_ms = record->pausing.term_ms;
+    record->pausing = (struct pausing){ .at = term_ms ? now + term_ms : 0, .term_ms = term_ms };
     return true;
 }
 

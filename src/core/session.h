@@ -121,7 +121,7 @@ static inline bool session_is_paused(const struct session_record *record, uint64
     return record->pausing.at && now >= record->pausing.at;
 }
 
-/* For a call that needs the sandbox. Returns whether the record has changed. */
+/* For a call that has got the sandbox. Returns whether the record has changed. */
 bool session_unpause(struct session_record *record, uint64_t now);
 /* Makes a new record one that has ended, and retains its head for this long. */
 void session_make_snapshot(struct session_record *record, uint64_t keep_ms);

@@ -167,10 +167,11 @@ enum use {
     USE_TO_PEEK,  /* the same, nor is a suspended one, so it wakes none */
 };
 
-/* Set the first two and zero the rest. */
+/* Set the first three and zero the rest. */
 struct hold {
     enum use use;
     const char *token_id; /* of who asks, or NULL */
+    bool leaves_paused;   /* a paused session then gives WB_ENDED, and is not woken */
     struct session *session;
     uint64_t generation;
     bool waited;  /* for a restore */

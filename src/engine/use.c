@@ -31,13 +31,13 @@ void hold_release(struct hold *hold) {
 static void wait_for_sandbox(struct session *session, struct engine_op *op) {
     if (session->engine->leaving) {
         (void)engine_check_ready(session->engine, &op->error);
+    } else if (op->hold->leaves_paused && session_is_paused(&session->record, clock_unix_ms())) {
+        wb_fail(&op->error, WB_ENDED, "it is paused");
     } else if (seat_check_wake(session, &op->error) < 0) {
         /* it sleeps on */
     } else if (session->life.waiting >= MAX_WAITING) {
         wb_fail(&op->error, WB_THROTTLED, "%d calls already wait for the session", MAX_WAITING);
     } else {
-        if (session_unpause(&session->record, clock_unix_ms()))
-            persist(session, NULL, NULL);
         DL_APPEND(session->waiters, op);
         op->hold->waited |= !session_has_sandbox(&session->record);
         life_wait(&session->life);
@@ -70,6 +70,8 @@ void use_admit(struct session *session) {
     watchdog_start(session->sandbox);
     for (struct engine_op *op; (op = session->waiters);) {
         DL_DELETE(session->waiters, op);
+        if (!op->hold->leaves_paused && session_unpause(&session->record, clock_unix_ms()))
+            persist(session, NULL, NULL);
         op->hold->generation = session->record.generation;
         op->hold->entered = true;
         life_enter(&session->life, kind_of(op->hold), clock_steady_ms());

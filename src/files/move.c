@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -34,25 +35,39 @@ static int copy_link(const char *path, const struct stat *status, int folder, co
     return readlink(path, target, ENTRY_MAX_PATH) < 0 ? -1 : unpack_special(folder, name, &entry);
 }
 
+/* Its complaint goes ahead of its parent's. */
+static _Noreturn void pack_into(int pipe_end, const char *path) {
+    struct wb_error err = { 0 };
+    if (dup2(pipe_end, STDOUT_FILENO) >= 0 && files_pack(path, &err) < 0)
+        (void)dprintf(STDERR_FILENO, "%.200s; ", err.message);
+    _exit((int)err.code);
+}
+
 /* A child packs it into our standard input. Without its end record, the unpacking fails. */
 static int copy_folder(const char *path, const struct stat *status, const char *to,
                        struct wb_error *err) {
-    int ends[2];
+    int ends[2], packed = 0;
     if ((rmdir(to) < 0 && errno != ENOENT) || pipe(ends) < 0)
         return path_fail(err, to);
     AUTO_FD int reading = ends[0], writing = ends[1];
     pid_t packer = fork();
     if (packer == 0) {
         fd_release(&reading);
-        _exit(dup2(writing, STDOUT_FILENO) < 0 || files_pack(path, err) < 0);
+        pack_into(writing, path);
     }
     fd_release(&writing);
     if (packer < 0 || dup2(reading, STDIN_FILENO) < 0)
         return wb_fail_errno(err, "cannot start a process");
-    if (files_unpack(to, err) == 0)
+    fd_release(&reading);
+    int unpacked = files_unpack(to, err);
+    (void)close(STDIN_FILENO);
+    (void)waitpid(packer, &packed, 0);
+    if (unpacked == 0)
         return chmod(to, status->st_mode & ACCESSPERMS) < 0 ? path_fail(err, to) : 0;
     (void)files_remove(to, &(struct wb_error){ 0 });
-    return wb_explain(err, "%.200s cannot be copied whole", path);
+    if (WIFEXITED(packed) && WEXITSTATUS(packed))
+        return path_refuse(err, WEXITSTATUS(packed), path, "it stays where it is");
+    return -1;
 }
 
 static int carry(const char *path, const struct stat *status, int folder, const char *to,

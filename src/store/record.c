@@ -180,8 +180,10 @@ json_t *record_indexes(const struct session_record *record) {
         json_array_append_new(names, json_string("live"));
         json_array_append_new(names, json_sprintf("node:%s", record->node));
     }
-    if (record->end_reason == END_SNAPSHOT)
+    if (record->end_reason == END_SNAPSHOT) {
         json_array_append_new(names, json_string("state:" STORE_SNAPSHOTS));
+        json_array_append_new(names, json_sprintf("snapshots:%s", record->tenant));
+    }
     for (size_t i = 0; i < record->labels.count; i++)
         json_array_append_new(names, json_sprintf("label:%s", record->labels.items[i]));
     return names;

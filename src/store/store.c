@@ -76,6 +76,9 @@ static void read_written(const struct store_call *call, const struct redis_reply
         result->receipt = receipt_decode(reply->values + reply->count - RECEIPT_WORDS);
     if (text_equal(reply->values[0], "unfunded"))
         wb_fail(&result->error, WB_BUDGET, "a budget is exhausted");
+    if (text_equal(reply->values[0], "too_many"))
+        wb_fail(&result->error, WB_QUOTA, "the tenant has %s snapshots: delete one",
+                reply->values[1]);
     if (!text_equal(reply->values[0], "saved") || reply->count < 3)
         return;
     json_auto_t *stored = json_loads(reply->values[1], 0, NULL);

@@ -34,6 +34,7 @@ E2E(verdicts, a_template_is_judged_by_its_hosts_methods_paths_and_credentials) {
                   "other.example:443 is not allowed: add it to templates.default.egress.allow");
     expect_denial("{'egress': [{'url': 'https://api.example.com/v1', 'method': 'post'}]}", "egress",
                   "for POST /v1");
+    expect_denial("{'command': 'curl http://localhost&@other.example'}", "egress", "other.example");
     expect_denial("{'egress': ['10.1.2.3']}", "egress", "egress.private");
     expect_denial("{'command': 'curl https://$HOST/'}", "egress", "$HOST");
     expect_denial("{'credentials': ['aws']}", "credential", "templates.default.credentials");

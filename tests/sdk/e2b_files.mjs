@@ -35,6 +35,12 @@ test('every way to write gives the bytes back', async () => {
     assert.deepEqual(paths(await files.write(several)), ['/tmp/x"; y', '/home/user/ü/2']);
     assert.equal(await output(sandbox, 'cat /tmp/x* ü/2'), '\r\n--');
 
+    const slashed = ['/tmp/a\\\\b', '/tmp/c\\'];
+    assert.deepEqual(
+        paths(await files.write(slashed.map((path) => ({ path, data: '' })))),
+        slashed,
+    );
+
     await fails(files.read('missing'), e2b.FileNotFoundError);
     await fails(files.read('/tmp'), e2b.InvalidArgumentError);
     await fails(files.write('/usr/file', 'text'), e2b.SandboxError, 'Read-only');
@@ -77,6 +83,9 @@ test('entries are described, listed, moved and removed', async () => {
 
     assert.equal((await files.rename('t/b', 't/new/c')).path, '/home/user/t/new/c');
     assert.deepEqual((await files.rename('t/new/c', '/tmp/c')).metadata, metadata);
+    await sandbox.commands.run('touch t/shut; chmod 0 t/shut');
+    await fails(files.rename('t', '/workspace/t'), e2b.SandboxError, 'shut: Permission denied');
+    await files.remove('t/shut');
     await files.rename('t', '/workspace/t');
     assert.deepEqual(await below('/workspace/t', 9), ['a', 'a/deep', 'link', 'new']);
     assert.equal((await files.write('/tmp/c', 'other')).metadata, undefined);

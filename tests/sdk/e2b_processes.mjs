@@ -123,6 +123,7 @@ test('what has returned outlives a crash, and a kill ends a wait', async () => {
     await fails(lost.wait(), e2b.TimeoutError, 'was lost');
     assert.equal(await output(sandbox, 'cat note'), 'kept\n');
     const cut = await background('sleep 600');
+    assert(cut.pid > 300, 'an old handle is unlikely to name a new command');
     await sandbox.kill();
     await fails(cut.wait(), e2b.SandboxNotRunningError ?? e2b.TimeoutError, 'was not found');
 });

@@ -106,14 +106,14 @@ test("a reply on the API's origin can do nothing there", async () => {
     const leads = async (Location) => (await headersOf({ Location })).location;
     for (const inside of ['/v1/x?a#b', '../../../v1/x?a#b', 'http://localhost:8000/v1/x?a#b'])
         assert.equal(await leads(inside), `${under(8000)}/v1/x?a#b`);
-    for (const outside of [
-        `${daemon.origin}/v1/x`,
-        `//${daemon.host}/`,
-        '/%2e%2e/%2E./x',
-        '/\\..\\x',
-    ])
-        assert.doesNotMatch((await leads(outside)) ?? '', /%2e|\\|127/i);
-    assert.equal(await leads('https://example.com/login'), 'https://example.com/login');
+    assert.equal(await leads('/a..b/..c%2Etxt'), `${under(8000)}/a..b/..c%2Etxt`);
+    for (const outside of [`//${daemon.hostname}.:${daemon.port}/v1/x`, '/%2e%2E/x', '/\\..\\x'])
+        assert.equal(await leads(outside), undefined);
+    const away = await headersOf({ Location: 'https://example.com/login' });
+    assert.deepEqual(
+        [away.location, away['warmbox-location']],
+        [undefined, 'https://example.com/login'],
+    );
 });
 
 test('each way in carries a WebSocket, and wakes the session', async () => {

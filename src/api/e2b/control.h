@@ -20,7 +20,7 @@
 #define NOTE_HOST_MASK "e2b_host_mask"
 
 call_step e2b_create, e2b_fork;
-call_step e2b_get, e2b_kill, e2b_set_timeout, e2b_pause, e2b_connect, e2b_update_network;
+call_step e2b_get, e2b_set_timeout, e2b_pause, e2b_connect, e2b_update_network;
 call_step e2b_list_sandboxes, e2b_list_snapshots;
 call_step e2b_snapshot, e2b_delete_snapshot;
 call_step e2b_metrics, e2b_logs, e2b_list_templates, e2b_find_template;
@@ -64,7 +64,8 @@ void e2b_describe_network(json_t *detail, const struct config *config,
 /* "snapshot_name=NAME:TAG", to be freed. */
 char *e2b_snapshot_name_label(const char *name);
 bool e2b_snapshot_is_kept(const struct session_record *record);
-json_t *e2b_snapshot_json(const struct session_record *record);
+/* A name is the tenant's own, so whoever is of another sees the id. */
+json_t *e2b_snapshot_json(const struct call *call, const struct session_record *record);
 /* By id or name. `next` gets it as the call's `record`, or NULL. */
 void e2b_snapshot_find(struct call *call, const char *tenant, const char *wanted, call_step *next);
 

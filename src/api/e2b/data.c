@@ -168,9 +168,11 @@ static bool shows_key(const struct call *call, const char *header, const char *p
 static int check_visitor(struct call *call, const struct address_asked *address,
                          struct wb_error *err) {
     const struct session_record *record = call->record;
-    if ((address->by_host && address->port != INTERPRETER_PORT &&
-         e2b_note_of(record, NOTE_PUBLIC)) ||
-        shows_key(call, "E2B-Traffic-Access-Token", FOR_TRAFFIC) ||
+    if (address->by_host && address->port != INTERPRETER_PORT && e2b_note_of(record, NOTE_PUBLIC)) {
+        call_admit_visitor(call);
+        return 0;
+    }
+    if (shows_key(call, "E2B-Traffic-Access-Token", FOR_TRAFFIC) ||
         shows_key(call, "X-Access-Token", FOR_ENVD))
         return call_act_for(call, record, err);
     bool has_token = call_bearer(call) && call_knows_token(call, call_bearer(call));
@@ -198,6 +200,7 @@ static void on_found(struct engine_op *op, const struct session_record *record) 
     struct address_asked address = address_asked(call);
     struct wb_error err = op->error;
     call->record = record;
+    call->hold.leaves_paused = record && !e2b_note_of(record, NOTE_AUTO_RESUME);
     err.code = err.code == WB_NOT_FOUND ? WB_ENDED : err.code;
     if (!record ||
         (address.port == ENVD_PORT ? call_act_for(call, record, &err)

@@ -2,6 +2,9 @@
  * command, so an open stream holds up no other writer. */
 #include "api/e2b/data.h"
 #include "base/memory.h"
+#include "base/units.h"
+
+#define MAX_STREAMED_MESSAGE (6 * MIB) /* holds 4 MiB of input, and is parsed on the loop */
 
 struct input {
     struct call *call;
@@ -95,6 +98,8 @@ void e2b_close_input(struct call *call) {
 static int read_message(struct input *input, size_t size, struct wb_error *err) {
     json_auto_t *message = call_parse_json(input->unread.data, size, err);
     buffer_consume(&input->unread, size);
+    if (input->unread.size == 0)
+        buffer_done(&input->unread);
     if (!message)
         return -1;
     if (field(message, "start"))
@@ -128,8 +133,13 @@ static void read_on(struct call *call) {
 
 static void on_body(void *data, const char *bytes, size_t size) {
     struct call *call = data;
-    buffer_append(&((struct input *)call->state)->unread, bytes, size);
-    read_on(call);
+    struct buffer *unread = &((struct input *)call->state)->unread;
+    struct wb_error err;
+    buffer_append(unread, bytes, size);
+    if (call_count_body(call, unread->size, MAX_STREAMED_MESSAGE, &err) < 0)
+        call_fail(call, &err);
+    else
+        read_on(call);
 }
 
 static void on_body_end(void *data) {

@@ -17,20 +17,6 @@ void e2b_get(struct call *call) {
     call_reply(call, 200, e2b_detail_json(call, call->record));
 }
 
-static void on_deleted(struct engine_op *op, const struct session_record *record) {
-    (void)record;
-    struct call *call = CONTAINER_OF(op, struct call, op);
-    if (op->error.code)
-        call_fail(call, &op->error);
-    else
-        reply_done(call);
-}
-
-void e2b_kill(struct call *call) {
-    call->op = (struct engine_op){ .done = on_deleted };
-    engine_delete(call->api->engine, call->session_id, &call->op);
-}
-
 static uint64_t life_left_ms(const struct session_record *record) {
     return clock_until(clock_unix_ms(), record->created_at + record->limits.of[WB_CAP_LIFETIME]);
 }
@@ -75,19 +61,9 @@ static void run_errand(struct call *call, enum errand_kind kind, struct engine_o
     engine_errand(call->api->engine, call->session_id, &requests[kind], op);
 }
 
-/* If a transfer is still in flight, it sleeps once that is over. */
-static void on_asleep(struct engine_op *op, const struct session_record *record) {
-    struct call *call = CONTAINER_OF(op, struct call, op);
-    if (record || op->error.code == WB_CONFLICT)
-        reply_done(call);
-    else
-        call_fail(call, &op->error);
-}
-
 static void await_sleep(struct call *call) {
     enum errand_kind kind = call->record->pausing.hibernates ? ERRAND_HIBERNATE : ERRAND_SUSPEND;
-    call->op = (struct engine_op){ .done = on_asleep };
-    run_errand(call, kind, &call->op);
+    run_errand(call, kind, call_await(call, reply_done));
 }
 
 void e2b_pause(struct call *call) {

@@ -60,7 +60,7 @@ static void on_page(void *data, const struct store_result *page) {
         }
         if (wanted)
             json_array_append_new(listing->found, listing->of_snapshots
-                                                      ? e2b_snapshot_json(record)
+                                                      ? e2b_snapshot_json(call, record)
                                                       : e2b_listed_json(call, record));
         TEXT_COPY(listing->cursor, record->id);
     }

@@ -25,7 +25,7 @@ static char *parameter_of(const char *header, const char *name) {
         AUTO_BUFFER struct buffer value = { 0 };
         for (at += quoted; *at && !strchr(quoted ? "\"\r" : "; \t\r", *at); at++) {
             bool is_quote = quoted && text_starts(at, "%22");
-            at += is_quote ? 2 : quoted && *at == '\\' && (at[1] == '"' || at[1] == '\\');
+            at += is_quote ? 2 : quoted && text_starts(at, "\\\"") && !strchr(";\r", at[2]);
             buffer_append(&value, is_quote ? "\"" : at, 1);
         }
         if (is_wanted)

@@ -22,7 +22,7 @@ static const struct route {
     { "GET", "/v2/sandboxes", .handle = e2b_list_sandboxes },
     { "GET", "/sandboxes", .handle = e2b_list_sandboxes },
     { "GET", S, .handle = e2b_get },
-    { "DELETE", S, .handle = e2b_kill },
+    { "DELETE", S, .handle = call_delete_session },
     { "POST", "/v2" S "/connect", .handle = e2b_connect },
     { "POST", S "/connect", .handle = e2b_connect },
     { "POST", S "/timeout", .handle = e2b_set_timeout },

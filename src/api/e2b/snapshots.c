@@ -18,9 +18,11 @@ bool e2b_snapshot_is_kept(const struct session_record *record) {
     return record->end_reason == END_SNAPSHOT && clock_unix_ms() < record->retained_until;
 }
 
-json_t *e2b_snapshot_json(const struct session_record *record) {
+json_t *e2b_snapshot_json(const struct call *call, const struct session_record *record) {
     const char *name = strings_value(&record->labels, LABEL_SNAPSHOT_NAME);
-    return json_pack("{ss s[s*]}", "snapshotID", name ? name : short_id(record->id), "names", name);
+    bool is_known_by_name = name && text_equal(record->tenant, tenant_of(call));
+    return json_pack("{ss s[s*]}", "snapshotID", is_known_by_name ? name : short_id(record->id),
+                     "names", name);
 }
 
 static bool is_id(const char *text) {
@@ -96,7 +98,7 @@ static void reply_made(struct engine_op *op, const struct session_record *record
 
 static void drop_replaced(struct call *call) {
     struct making *making = call->state;
-    making->made = e2b_snapshot_json(call->record);
+    making->made = e2b_snapshot_json(call, call->record);
     call->op = (struct engine_op){ .done = reply_made };
     if (*making->replaced)
         engine_delete(call->api->engine, making->replaced, &call->op);
@@ -150,7 +152,7 @@ static void delete_found(struct call *call) {
         return;
     }
     TEXT_COPY(call->session_id, call->record->id);
-    e2b_kill(call);
+    call_delete_session(call);
 }
 
 void e2b_delete_snapshot(struct call *call) {

@@ -38,7 +38,6 @@ static bool is_among(const char *name, const char *const *names) {
 void outlook_done(struct outlook *outlook) {
     free(outlook->prefix);
     free(outlook->inside);
-    free(outlook->outside);
 }
 
 /* On an origin of its own, a server may have logins of its own. */
@@ -92,8 +91,7 @@ struct outlook head_for_server(const struct call *call, const struct visit *visi
                              .chunked = request.framing == FRAMING_CHUNKED,
                              .websocket = aim.websocket,
                              .prefix = visit->prefix ? xstrdup(visit->prefix) : NULL,
-                             .inside = xasprintf("http://%s%s", aim.host, aim.target),
-                             .outside = xasprintf("%s://%s/", scheme, host) };
+                             .inside = xasprintf("http://%s%s", aim.host, aim.target) };
 }
 
 static void url_release(CURLU **url) {
@@ -123,21 +121,27 @@ static bool have_same(CURLU *a, CURLU *b, CURLUPart part) {
     return strcasecmp(first, second) == 0;
 }
 
-/* A client would follow it with its token, so it must not lead to the API. Returns NULL for one
- * that might, and for one that clients could read in two ways. */
+/* Clients differ in what they take for "..", and in whether a backslash is a slash. */
+static bool may_climb(const char *path) {
+    static const char *const parents[] = { "..", ".%2e", "%2e.", "%2e%2e", NULL };
+    AUTO_FREE char *copy = xstrdup(path);
+    for (char *rest = copy, *name; (name = strsep(&rest, "/"));)
+        if (is_among(name, parents) || strpbrk(name, "\\\t"))
+            return true;
+    return false;
+}
+
+/* A client would follow it with its token, and the API may have names that we do not know. So this
+ * gives NULL for all that does not lead inside. */
 static char *confine_location(const struct outlook *outlook, const char *location) {
     AUTO_URL CURLU *inside = url_of(outlook->inside, NULL),
-                   *outside = url_of(outlook->outside, NULL);
-    AUTO_URL CURLU *goal = url_of(outlook->inside, location);
-    if (!inside || !outside || !goal)
+                   *goal = url_of(outlook->inside, location);
+    if (!outlook->prefix || !inside || !goal || !have_same(goal, inside, CURLUPART_HOST) ||
+        !have_same(goal, inside, CURLUPART_PORT))
         return NULL;
-    if (!have_same(goal, inside, CURLUPART_HOST) || !have_same(goal, inside, CURLUPART_PORT))
-        return have_same(goal, outside, CURLUPART_HOST) || strchr(location, '\\')
-                   ? NULL
-                   : part_of(goal, CURLUPART_URL);
     AUTO_FREE char *path = part_of(goal, CURLUPART_PATH), *query = part_of(goal, CURLUPART_QUERY);
     AUTO_FREE char *fragment = part_of(goal, CURLUPART_FRAGMENT);
-    if (!outlook->prefix || strchr(path, '\\') || strcasestr(path, "%2e") || strstr(path, "/.."))
+    if (may_climb(path))
         return NULL;
     return xasprintf("%s%s%s%s%s%s", outlook->prefix, path, *query ? "?" : "", query,
                      *fragment ? "#" : "", fragment);
@@ -160,6 +164,8 @@ void head_for_client(struct call *call, const struct outlook *outlook,
             outlook->has_own_origin ? xstrdup(field[1]) : confine(outlook, field[0], field[1]);
         if (value && !is_among(field[0], NAMES("Date", "Trailer")))
             call_add_header(call, field[0], value);
+        else if (is_among(field[0], NAMES("Location")))
+            call_add_header(call, "Warmbox-Location", field[1]);
     }
     if (outlook->has_own_origin) { /* its name is its key */
         call_add_header(call, "Referrer-Policy", "same-origin");

@@ -7,9 +7,8 @@
 /* What a reply is held against. */
 struct outlook {
     bool has_own_origin, chunked, websocket;
-    char *prefix;  /* or NULL */
-    char *inside;  /* the request's URL, as the server sees it */
-    char *outside; /* the origin that it came to */
+    char *prefix; /* or NULL */
+    char *inside; /* the request's URL, as the server sees it */
 };
 
 void outlook_done(struct outlook *outlook);

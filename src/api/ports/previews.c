@@ -53,37 +53,20 @@ static uint64_t number_between(const char *host, size_t start, size_t end) {
     return strtoull(digits, NULL, 16);
 }
 
-static struct visit visit_of(const struct call *call) {
-    const char *host = http_header(call->request, "Host");
-    return (struct visit){ .port = (uint16_t)number_between(host, PORT_AT, ID_AT),
-                           .path = http_path(call->request),
-                           .has_own_origin = true,
-                           .until = number_between(host, EXPIRY_AT, SIGNATURE_AT) * SECOND_MS };
-}
-
-static void admit(struct call *call) {
-    struct wb_error err;
-    if (!call->request) {
-        call_free(call);
-    } else if (call_act_for(call, call->record, &err) < 0) {
-        call_fail(call, &err);
-    } else {
-        struct visit visit = visit_of(call);
-        ports_visit(call, &visit);
-    }
-}
-
 void preview_serve(struct call *call) {
     AUTO_FREE char *given = xstrndup(http_header(call->request, "Host"), LABEL_LENGTH);
     (void)snprintf(call->session_id, sizeof call->session_id, SESSION_ID_PREFIX "%.*s",
                    SHORT_ID_LENGTH, given + ID_AT);
-    struct visit visit = visit_of(call);
+    struct visit visit = { .port = (uint16_t)number_between(given, PORT_AT, ID_AT),
+                           .path = http_path(call->request),
+                           .has_own_origin = true,
+                           .until = number_between(given, EXPIRY_AT, SIGNATURE_AT) * SECOND_MS };
     AUTO_FREE char *expected = label_of(call, visit.port, visit.until / SECOND_MS);
-    http_pause(call->request, true);
+    call_admit_visitor(call);
     if (!keys_equal(given, expected))
         call_deny(call, WB_FORBIDDEN, "the link is not valid");
     else if (clock_unix_ms() >= visit.until)
         call_deny(call, WB_FORBIDDEN, "the link has expired");
     else
-        engine_get(call->api->engine, call->session_id, call_await(call, admit));
+        ports_visit(call, &visit);
 }

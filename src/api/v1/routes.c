@@ -31,7 +31,7 @@ static const struct route {
       .parameters = { "state", "label", "tenant", "limit", "cursor" } },
     { "GET", S, .handle = v1_get_session },
     { "PATCH", S, v1_update_session, .json_limit = SMALL },
-    { "DELETE", S, .handle = v1_delete_session },
+    { "DELETE", S, .handle = call_delete_session },
     { "POST", S "/suspend", v1_suspend, .json_limit = SMALL },
     { "POST", S "/hibernate", v1_hibernate, .json_limit = SMALL },
     { "POST", S "/resume", v1_resume, .json_limit = SMALL },

@@ -54,20 +54,6 @@ void v1_update_session(struct call *call) {
     engine_update(call->api->engine, call->session_id, &change, &call->op);
 }
 
-static void on_deleted(struct engine_op *op, const struct session_record *record) {
-    (void)record;
-    struct call *call = CONTAINER_OF(op, struct call, op);
-    if (op->error.code)
-        call_fail(call, &op->error);
-    else
-        call_reply(call, 204, NULL);
-}
-
-void v1_delete_session(struct call *call) {
-    call->op.done = on_deleted;
-    engine_delete(call->api->engine, call->session_id, &call->op);
-}
-
 static int read_query(const struct call *call, struct store_query *query, struct wb_error *err) {
     const char *state = http_query(call->request, "state");
     if (state && field_check_name("state", state, session_state_names, err) < 0)

@@ -5,7 +5,7 @@
 
 call_step v1_route;
 
-call_step v1_create_session, v1_list_sessions, v1_get_session, v1_update_session, v1_delete_session;
+call_step v1_create_session, v1_list_sessions, v1_get_session, v1_update_session;
 call_step v1_suspend, v1_hibernate, v1_resume, v1_checkpoint, v1_list_checkpoints,
     v1_delete_checkpoint, v1_rollback, v1_fork;
 call_step v1_exec, v1_list_execs, v1_get_exec, v1_exec_stdin, v1_exec_signal, v1_exec_resize;

@@ -53,9 +53,10 @@ static bool stays_inside(const char *host) {
 
 /* A program does not send a URL's user and password as a part of it. */
 static int add_written_url(struct intent *intent, const char *url, struct wb_error *err) {
-    const char *authority = strstr(url, "//") + 2, *path = authority + strcspn(authority, "/?#&");
-    const char *login_end = memrchr(authority, '@', (size_t)(path - authority));
-    const char *start = login_end ? login_end + 1 : authority;
+    const char *authority = strstr(url, "//") + 2;
+    const char *login_end = memrchr(authority, '@', strcspn(authority, "/?#"));
+    const char *start = login_end ? login_end + 1 : authority,
+               *path = start + strcspn(start, "/?#&");
     AUTO_FREE char *host = xstrndup(start, (size_t)(path - start));
     AUTO_FREE char *bare =
         xasprintf("%.*s%s%s", (int)(authority - url), url, host, *path == '&' ? "" : path);

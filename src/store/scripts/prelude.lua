@@ -100,6 +100,7 @@ local function discard(id)
   redis.call('ZREM', RETAINED, id)
   local tenant, ended_at = unpack(redis.call('HMGET', key, 'tenant', 'ended_at'))
   if tenant then
+    leave_indexes(id, cjson.encode({'state:snapshot', 'snapshots:' .. tenant}))
     for _, entry in ipairs(redis.call('HVALS', checkpoints_key(id))) do
       drop_checkpoint(tenant, entry)
     end

@@ -5,6 +5,7 @@ local id, version, node, tenant, state, end_reason, ended_at, retained_until = u
 local record, env, indexes, witness, known, proposed, keep = unpack(ARGV, 9, 15)
 local hash, fingerprint, subject, on_create, on_change, on_update = unpack(ARGV, 16, 21)
 local max_events, posting = ARGV[22], cjson.decode(ARGV[23])
+local MAX_SNAPSHOTS = 256 -- of a tenant. Their records do not count as its storage
 local key, listed = session_key(id), checkpoints_key(id)
 local old_version, old_node, old_state, old_indexes, head =
     unpack(redis.call('HMGET', key, 'version', 'node', 'state', 'indexes', 'head'))
@@ -58,6 +59,10 @@ elseif hash ~= '' and subject == id then
   is_keyed = true
 end
 
+if end_reason == 'snapshot' and
+    redis.call('ZCARD', index_key('snapshots:' .. tenant)) >= MAX_SNAPSHOTS then
+  return {'too_many', tostring(MAX_SNAPSHOTS)}
+end
 local refusal = not old_version and state == 'starting' and refuse_session(tenant, posting)
 if refusal then return {'unfunded', unpack(refusal)} end
 if is_keyed then redis.call('HSET', key, 'request', hash) end

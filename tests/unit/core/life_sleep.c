@@ -166,17 +166,16 @@ Test(sleep, the_lifetime_counts_time_asleep) {
     MOVES("expired; turn away ended; answer ended");
 }
 
-Test(sleep, a_pause_waits_for_work_but_not_for_watchers_and_a_wake_sets_the_next) {
+Test(sleep, a_pause_waits_only_briefly_for_work_and_a_wake_sets_the_next) {
     begin_running(WB_SAVE_NEVER);
-    enter(CALL_WATCHES);
     enter(CALL_WORKS);
     stage.record.pausing = (struct pausing){ stage.around.unix_ms + SECOND_MS, MINUTE_MS, false };
     MOVES("");
-    cr_assert_eq(stage.wait_ms, SECOND_MS);
     cr_assert_not(session_unpause(&stage.record, stage.around.unix_ms));
     pass(SECOND_MS);
     MOVES("");
-    leave(CALL_WORKS);
+    cr_assert_eq(stage.wait_ms, 3 * SECOND_MS);
+    pass(stage.wait_ms);
     MOVES("freeze; suspended");
     cr_assert(session_unpause(&stage.record, stage.around.unix_ms));
     cr_assert_eq(stage.record.pausing.at, stage.around.unix_ms + MINUTE_MS);
