@@ -7,11 +7,12 @@ build_packages=(gcc libc6-dev cmake ninja-build pkgconf libuv1-dev libjansson-de
     libzstd-dev zlib1g-dev uthash-dev esbuild)
 run_packages=(redis-tools e2fsprogs python3)
 lint_packages=(libcriterion-dev shellcheck 'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
-    pyflakes3 pycodestyle nodejs)
+    pyflakes3 pycodestyle mypy nodejs)
 fuzz_packages=(libcriterion-dev clang libclang-rt-dev g++) # libFuzzer needs the C++ library
 network_packages=(curl openssl ca-certificates)
+interpreter_packages=(python3-ipykernel python3-pandas python3-matplotlib)
 test_packages=(libcriterion-dev zstd git python3-venv nodejs musl-tools chromium-driver jq
-    "${network_packages[@]}")
+    "${network_packages[@]}" "${interpreter_packages[@]}")
 
 as_root() {
     if [[ $EUID == 0 ]]; then
