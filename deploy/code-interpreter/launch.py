@@ -5,6 +5,7 @@ import ctypes
 import datetime
 import importlib
 import io
+import json
 import math
 import os
 import signal
@@ -18,9 +19,12 @@ from typing import Any
 import pandas  # type: ignore[import]
 from ipykernel.kernelapp import IPKernelApp
 from IPython.core.compilerop import CachingCompiler  # type: ignore[import]
+from IPython.display import display  # type: ignore[import]
+from jupyter_client.jsonutil import json_clean, json_default
 
 MAX_VALUES = 100_000  # in a result's `json` or `data`
 PR_SET_PDEATHSIG = 1
+LIBC = ctypes.CDLL(None)
 
 OPTIONS = [
     "--HistoryManager.enabled=False",
@@ -63,6 +67,42 @@ class Environment:
         self._hidden = {}
 
 
+class Stream:
+    """Mends stdout or stderr after a cell has closed it: ipykernel could never end that cell."""
+
+    def __init__(self, name: str, descriptor: int) -> None:
+        self._name, self._descriptor, self._spare = name, descriptor, os.dup(descriptor)
+
+    def settle(self) -> None:
+        try:
+            os.fstat(self._descriptor)
+        except OSError:
+            os.dup2(self._spare, self._descriptor)
+        LIBC.fflush(None)
+        try:
+            getattr(sys, self._name).flush()
+        except Exception:
+            setattr(sys, self._name, open(self._descriptor, "w", buffering=1, encoding="utf-8",
+                                          errors="backslashreplace", closefd=False))
+
+
+def show_other_figures() -> None:
+    """Those of a backend such as Agg, which code often chooses by habit."""
+    pyplot = sys.modules["matplotlib.pyplot"]
+    if "inline" not in pyplot.get_backend():
+        for number in pyplot.get_fignums():
+            display(pyplot.figure(number))
+        pyplot.close("all")
+
+
+def pack(message: Any) -> bytes:
+    """In ASCII, since Jupyter's own UTF-8 cannot hold half of a surrogate pair."""
+    try:
+        return json.dumps(message, default=json_default, allow_nan=False).encode()
+    except (TypeError, ValueError):
+        return json.dumps(json_clean(message)).encode()  # type: ignore[no-untyped-call]
+
+
 def plain(value: Any, budget: Iterator[int]) -> Any:
     """The value in JSON's types. Raises ValueError once it has used up the budget."""
     if next(budget, None) is None:
@@ -85,12 +125,12 @@ def plain(value: Any, budget: Iterator[int]) -> Any:
 def as_json(value: Any) -> Any:
     try:
         return plain(value, iter(range(MAX_VALUES)))
-    except (ValueError, RecursionError):
+    except Exception:  # an object's own __str__ can raise anything
         return None
 
 
 def as_data(frame: Any) -> dict[str, Any]:
-    if frame.size > MAX_VALUES:
+    if frame.size > MAX_VALUES or not frame.columns.is_unique:
         return {}
     data = as_json({name: column.tolist() for name, column in frame.items()})
     return {} if data is None else {"application/vnd.e2b.data+json": data}
@@ -100,6 +140,10 @@ def adapt(shell: Any, kernel: Any) -> None:
     environment = Environment(kernel)
     shell.events.register("pre_execute", environment.enter)
     shell.events.register("post_execute", environment.leave)
+    for stream in Stream("stdout", 1), Stream("stderr", 2):
+        shell.events.register("post_execute", stream.settle)
+    shell.events.register("post_execute", show_other_figures)
+    kernel.session.pack = pack
     # Commands and uploads add modules between cells, also in a folder that is not there yet.
     shell.events.register("pre_execute", importlib.invalidate_caches)
     if site.getusersitepackages() not in sys.path:
@@ -112,6 +156,7 @@ def adapt(shell: Any, kernel: Any) -> None:
     shell.compile = CachingCompiler()  # ipykernel's own writes to /tmp to name a cell
     # IPython's own would end the kernel.
     shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
+    shell.ask_exit = sys.exit
 
 
 def warm_up(shell: Any) -> None:
@@ -136,7 +181,7 @@ def off_the_volume() -> Iterator[None]:
 
 
 def main(connection_file: str, cwd: str) -> None:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    LIBC.prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
     assert isinstance(sys.stdout, io.TextIOWrapper)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     with off_the_volume():

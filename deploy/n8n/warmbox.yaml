@@ -14,6 +14,7 @@ templates:
     egress:
       allow:
         - {host: api.example.com, methods: [GET], paths: [/v1/]}
+    idle: {suspend: 10s, hibernate: 30s} # only then does a session leave max_sessions
     limits: {command: 5m, lifetime: 1d, output: 64KiB} # the output goes to a model
 
 # n8n holds this tenant's token, not the admin's.

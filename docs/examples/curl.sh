@@ -15,8 +15,10 @@ model() {
 
 # api METHOD PATH [JSON]. The token is kept off the command line, where others could read it.
 api() {
-    curl -sS --fail -X "$1" "$WARMBOX_URL/v1$2" --data-raw "${3-}" \
-        -H @<(echo "Authorization: Bearer $WARMBOX_TOKEN")
+    local reply
+    reply=$(curl -sS --fail-with-body -X "$1" "$WARMBOX_URL/v1$2" --data-raw "${3-}" \
+        -H @<(echo "Authorization: Bearer $WARMBOX_TOKEN")) || { echo "$reply" >&2 && return 1; }
+    printf %s "$reply"
 }
 
 # Frozen, the sandbox uses no CPU. The next command wakes it, or replaces it if it has died.

@@ -18,6 +18,7 @@
 
 /* How long a child that still holds the pipe, such as `tee`, may add to a finished command. */
 #define DRAIN_MS 100
+#define TERMINAL_LEAD 4096 /* over its slowest follower */
 #define TERMINAL_BACKLOG (128 * 1024)
 
 struct job *job_new(const struct job_spec *spec, struct wb_error *err) {
@@ -60,12 +61,18 @@ static void wake_at_deadline(const struct job *job) {
             clock_after(clock_steady_ms(), clock_until(hold_free_ms(), job->deadline_ms)));
 }
 
+/* A person waits for all of it before they see the effect of Ctrl-C. */
+static bool is_far_ahead(const struct job *job, const struct stream *stream) {
+    return job->terminal >= 0 && clock_until(stream->hold, stream->capture.total) > TERMINAL_LEAD;
+}
+
 void job_watch(struct job *job) {
     if (job->phase == PHASE_RUNNING)
         wake_at_deadline(job);
     for (struct stream *stream = job->streams; stream < job->streams + STREAM_COUNT; stream++) {
         stream->port.ready = false;
-        if (stream->port.fd < 0 || !capture_has_room(&stream->capture, stream->hold))
+        if (stream->port.fd < 0 || !capture_has_room(&stream->capture, stream->hold) ||
+            is_far_ahead(job, stream))
             continue;
         poller_watch(&stream->port, POLLIN);
         wake_at_deadline(job);

@@ -67,11 +67,20 @@ static int open_pipes(const struct job_spec *spec, struct plumbing *ours, struct
     return theirs->input;
 }
 
+/* So that Backspace erases a whole character. */
+static int expect_utf8(int terminal) {
+    struct termios mode;
+    if (tcgetattr(terminal, &mode) < 0)
+        return -1;
+    mode.c_iflag |= IUTF8;
+    return tcsetattr(terminal, TCSANOW, &mode);
+}
+
 static int open_terminal(const struct job_spec *spec, struct plumbing *ours,
                          struct plumbing *theirs) {
     struct winsize size = { .ws_col = spec->columns, .ws_row = spec->rows };
     if (openpty(&ours->input, &theirs->input, NULL, NULL, &size) < 0 ||
-        (ours->output[STREAM_OUT] = dup(ours->input)) < 0 ||
+        expect_utf8(theirs->input) < 0 || (ours->output[STREAM_OUT] = dup(ours->input)) < 0 ||
         (theirs->output[STREAM_OUT] = dup(theirs->input)) < 0 ||
         (theirs->output[STREAM_ERR] = dup(theirs->input)) < 0)
         return -1;

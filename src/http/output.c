@@ -1,12 +1,14 @@
 /* output.c: gets bytes onto the socket. What it does not take at once waits in two buffers, one
  * that libuv is writing and one that grows behind it. */
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "http/connection.h"
 
 #define HIGH_WATER ((size_t)256 * 1024)
+#define PROMPT_WATER (16 * 1024)
 
 static void on_written(uv_write_t *write, int status);
 
@@ -58,6 +60,11 @@ void output_transmit(struct connection *connection, const uv_buf_t *parts, unsig
 void output_send(struct connection *connection, const uv_buf_t *parts, unsigned count) {
     if (connection->state == CONNECTION_OPEN)
         (connection->codec ? secure_send : output_transmit)(connection, parts, count);
+}
+
+void http_be_prompt(struct http_request *request) {
+    (void)setsockopt(connection_fd(request->connection), IPPROTO_TCP, TCP_NOTSENT_LOWAT,
+                     &(int){ PROMPT_WATER }, sizeof(int));
 }
 
 bool output_is_pending(const struct connection *connection) {

@@ -83,6 +83,9 @@ void http_pause(struct http_request *request, bool paused);
 /* Lets the client leave this reply unread for longer than `stall_timeout_ms`. */
 void http_be_patient(struct http_request *request, uint64_t patience_ms);
 
+/* Keeps little unsent in the kernel from now on, for a reader who must see the present. */
+void http_be_prompt(struct http_request *request);
+
 /* Before the reply begins. The value must hold no line break. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 /* A whole reply. Takes the bytes of `body`. `type` and `body` are NULL for a reply without one. */

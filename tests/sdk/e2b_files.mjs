@@ -114,6 +114,7 @@ test('a watch tells of each change, and of nothing of ours', async () => {
     await files.write('w/old', 'more');
     await files.write('w/new', 'text');
     await files.write('w/sub/dir/file', 'inner');
+    await until(() => flat.includes('create sub'));
     await sandbox.commands.run('cd w; chmod +x old; mv old moved; rm new');
     await until(() => flat.includes('remove new'));
     assert.deepEqual(flat, [

@@ -29,8 +29,7 @@ test('a command gives its output, its status and its surroundings', async () => 
 });
 
 test('a timeout kills it, and so does the cap of the template', async () => {
-    const late = await background('sleep 600', { timeoutMs: 1500 });
-    await fails(late.wait(), e2b.TimeoutError);
+    await fails(commands.run('sleep 600', { timeoutMs: 1000 }), e2b.TimeoutError);
     await until(async () => (await commands.list()).length === 0);
     const capped = await e2b.Sandbox.create('other');
     const server = await capped.commands.run('sleep 600', { background: true, timeoutMs: 0 });
@@ -88,6 +87,7 @@ test('a terminal has a size, and can be joined again', async () => {
         await until(() => screen.includes(answer));
     };
     await type('echo $TERM $(stty size)', 'xterm-256color 30 100');
+    await type('stty -a', ' iutf8');
     await pty.resize(shell.pid, { cols: 50, rows: 10 });
     await shell.disconnect();
     const joined = await pty.connect(shell.pid, { onData });

@@ -51,7 +51,9 @@ async function abandon(code, { context } = {}) {
 }
 
 test('the imports are done before the claim, and the volume is untouched', async () => {
-    const first = await run("import os, sys, time; {'pandas', 'matplotlib.pyplot'} <= set(sys.modules)");
+    const first = await run(
+        "import os, sys, time; {'pandas', 'matplotlib.pyplot'} <= set(sys.modules)",
+    );
     assert.deepEqual([first.text, first.executionCount], ['True', 1]);
     assert.deepEqual(first.logs, { stdout: [], stderr: [] });
     await v1('POST', `${sessionOf(sandbox)}/suspend`);
@@ -108,9 +110,13 @@ pd.DataFrame({'n': [1.5, None], 'day': pd.to_datetime(['2024-01-02', None])})`,
 });
 
 test('a chart is a PNG, shown or not', async () => {
-    const plots = 'import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show(); plt.bar([1], [2]);';
+    const plots =
+        'import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show(); plt.bar([1], [2]);';
     const { results, logs } = await run(plots);
-    assert.deepEqual(results.map(({ png }) => atob(png).slice(1, 4)), ['PNG', 'PNG']);
+    assert.deepEqual(
+        results.map(({ png }) => atob(png).slice(1, 4)),
+        ['PNG', 'PNG'],
+    );
     assert.deepEqual(logs.stderr, []);
 });
 
@@ -122,6 +128,20 @@ test('an error has a name, a value and a traceback, and costs no state', async (
     assert.equal((await errorOf('exit(2)')).name, 'SystemExit');
     assert.equal((await errorOf('input()')).name, 'StdinNotImplementedError');
     assert.equal(await text('x'), '41');
+});
+
+test('common habits of generated code break nothing', async () => {
+    await run("with open('/tmp/out', 'w') as f: sys.stdout = f");
+    await run("with open(1, 'w') as f: pass");
+    const printed = await run("import ctypes; print('a'); ctypes.CDLL(None).printf(b'b');");
+    assert.equal(printed.logs.stdout.join(''), 'a\nb');
+    assert.equal((await errorOf('raise ValueError(chr(0xd83d))')).value, '\ud83d');
+    const plot = "import matplotlib.pyplot as plt; plt.switch_backend('Agg'); plt.plot([1, 2]);";
+    assert.deepEqual(
+        (await run(plot)).results.map(({ png }) => png.slice(0, 5)),
+        ['iVBOR'],
+    );
+    await run('%matplotlib inline');
 });
 
 test("a call's variables last for that call", async () => {
@@ -139,7 +159,10 @@ test("the session's variables are there, until the code changes them", async () 
 test('calls at once each get their own output', async () => {
     const numbers = [...Array(8).keys()];
     const all = await Promise.all(numbers.map((n) => run(`print(${n}); ${n}`)));
-    assert.deepEqual(all.map((one) => [one.text, one.logs.stdout]), numbers.map((n) => [`${n}`, [`${n}\n`]]));
+    assert.deepEqual(
+        all.map((one) => [one.text, one.logs.stdout]),
+        numbers.map((n) => [`${n}`, [`${n}\n`]]),
+    );
 });
 
 test('a timeout or a client that leaves interrupts the code, and a waiting call never runs', async () => {
@@ -155,7 +178,11 @@ test('a timeout or a client that leaves interrupts the code, and a waiting call 
 });
 
 test('bad input is refused, and output is limited', async () => {
-    await fails(sandbox.runCode('1', { language: 'r' }), SandboxError, "language 'r' is not offered");
+    await fails(
+        sandbox.runCode('1', { language: 'r' }),
+        SandboxError,
+        "language 'r' is not offered",
+    );
     await fails(sandbox.createCodeContext({ language: 'java' }), SandboxError, "'java'");
     await fails(sandbox.createCodeContext({ cwd: '/nowhere' }), SandboxError, 'not a folder');
     await fails(sandbox.runCode('1', { envs: { 'A=B': '' } }), SandboxError, "'A=B'");
@@ -182,7 +209,10 @@ test('a kernel that dies says so, and comes back whatever its folder holds', asy
     const { error, logs } = await sandbox.runCode("print('bye'); os._exit(3)");
     assert.deepEqual([error.name, logs.stdout], ['KernelDied', ['bye\n']]);
     assert.match(error.value, /exited with status 3; its variables are lost/);
-    assert.equal(await text("import os; os.environ['WHO'], 'x' in dir()"), "('the sessión', False)");
+    assert.equal(
+        await text("import os; os.environ['WHO'], 'x' in dir()"),
+        "('the sessión', False)",
+    );
 });
 
 test('a kernel that ignores its interrupts is replaced, and the next call is told', async () => {
@@ -195,7 +225,10 @@ test('contexts are separate, run side by side, restart and go', async () => {
     assert.equal((await errorOf('y')).name, 'NameError');
     await sandbox.restartCodeContext(context);
     assert.match((await ended).error.value, /the context was restarted/);
-    assert.equal(await text("import os; os.getcwd(), 'y' in dir()", { context }), "('/tmp', False)");
+    assert.equal(
+        await text("import os; os.getcwd(), 'y' in dir()", { context }),
+        "('/tmp', False)",
+    );
 
     await sandbox.removeCodeContext(context);
     await fails(sandbox.runCode('1', { context }), NotFoundError, context.id);

@@ -151,8 +151,12 @@ test('a link has an origin of its own, opens one port, and expires', async () =>
         (await send('/', { headers: { Host: Host.replace('p1f40', 'p2328') } })).status,
         403,
     );
-    const brief = { Host: await previewHost({ expires_in: 3 }) };
-    await once((await connect('/', brief)).socket, 'close');
+    let brief;
+    const { socket } = await until(async () => {
+        brief = { Host: await previewHost({ expires_in: 2 }) };
+        return connect('/', brief).catch(() => false);
+    });
+    await until(() => socket.readyState === WebSocket.CLOSED);
     await until(async () => (await send('/', { headers: brief })).text.includes('expired'));
 });
 

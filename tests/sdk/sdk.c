@@ -21,6 +21,7 @@ void aim_clients(void) {
 
 const char *run_node(const char *where, const char *const *arguments) {
     aim_clients();
+    cr_assert_eq(setenv("WARMBOX_TEST_PATIENCE", "5m", false), 0); /* a script is many tests */
     const struct outcome *outcome =
         kept_outcome(process_run_with(ARGV("node", "--test-reporter=dot"), arguments, NULL));
     if (outcome->status != 0) /* an assertion shows only the start */

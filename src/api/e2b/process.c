@@ -58,6 +58,8 @@ static void on_opened(void *data, const struct job_info *info) {
     struct call *call = process->call;
     process->info = *info;
     http_be_patient(call->request, session_record(call->hold.session)->limits.of[WB_CAP_COMMAND]);
+    if (info->has_terminal)
+        http_be_prompt(call->request);
     send_event(process, "start", json_pack("{sI}", "pid", (json_int_t)info->pid));
     rpc_keepalive_begin(&process->keepalive, call, "{\"event\": {\"keepalive\": {}}}");
 }

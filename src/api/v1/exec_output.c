@@ -96,6 +96,8 @@ void exec_begin_stream(struct exec *exec) {
     call_add_header(call, "Cache-Control", "no-store");
     /* A person may be reading it through a pager. */
     http_be_patient(call->request, session_record(call->hold.session)->limits.of[WB_CAP_COMMAND]);
+    if (exec->info.has_terminal)
+        http_be_prompt(call->request);
     http_begin(call->request, 200, EVENT_STREAM_TYPE);
     exec->heartbeat = timer_new(call->api->loop, beat, exec);
     timer_set(exec->heartbeat, HEARTBEAT_MS);

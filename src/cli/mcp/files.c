@@ -27,7 +27,8 @@ static const char *image_type(const struct buffer *file) {
         return "image/png";
     if (text_starts(bytes, "\xFF\xD8\xFF"))
         return "image/jpeg";
-    if (text_starts(bytes, "GIF87a") || text_starts(bytes, "GIF89a"))
+    if ((text_starts(bytes, "GIF87a") || text_starts(bytes, "GIF89a")) &&
+        strlen(bytes) < file->size)
         return "image/gif";
     if (text_starts(bytes, "RIFF") && file->size > 12 && text_starts(bytes + 8, "WEBP"))
         return "image/webp";
@@ -79,8 +80,10 @@ static void show_page(struct mcp_call *call, const struct page *page, bool base6
     const char *bytes = buffer_text(&page->bytes);
     size_t size = MIN(page->bytes.size, page->limit);
     bool goes_on = page->bytes.size > size;
-    size_t text_size = size - (goes_on ? text_unfinished(bytes, size) : 0);
-    if (!field(call->arguments, "encoding") && !is_text(bytes, text_size)) {
+    size_t text_size = size - (goes_on ? text_unfinished(bytes, size) : 0), cut = 0;
+    while (page->offset > 0 && cut < MIN(text_size, 3) && (bytes[cut] & 0xC0) == 0x80)
+        cut++; /* the offset lies within a character */
+    if (!field(call->arguments, "encoding") && !is_text(bytes + cut, text_size - cut)) {
         base64 = true;
         mcp_note(call, "this is base64, since the file is not UTF-8 text");
     }
