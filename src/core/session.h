@@ -37,7 +37,7 @@ enum end_reason {
     END_ORPHANED,
     END_CHECKPOINT_LOST,
     END_COST_CAP,
-    END_SNAPSHOT, /* it never ran: it only retains another's files */
+    END_SNAPSHOT, /* last, since it never ran: it only retains another's files */
     END_COUNT
 };
 

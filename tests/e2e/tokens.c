@@ -63,7 +63,7 @@ E2E(tokens, a_viewer_reads_and_changes_nothing) {
     for (size_t i = 0, at; i < COUNT_OF(viewers); i++) {
         json_array_foreach(operations, at, operation) {
             const struct call *call = operate_as(viewers[i], operation);
-            if (!is_get(operation))
+            if (!is_get(operation) || strstr(text_at(operation, "path"), "/ports/"))
                 expect_error(dump(operation), call, 403, "forbidden", "only read");
             else if (!strstr(text_at(operation, "path"), "/execs/"))
                 expect_reply(dump(operation), call, 200, NULL);

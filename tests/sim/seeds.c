@@ -60,7 +60,7 @@ Test(sim, the_runs_reach_every_state_move_and_fault) {
         run_seed(simulate_storm, seed, NULL);
     for (int state = 0; state < STATE_COUNT; state++)
         cr_expect(reached.states[state], "no session is %s", session_state_names[state]);
-    for (int end = END_NONE + 1; end < END_COUNT; end++) /* no model removes a single record */
+    for (int end = END_NONE + 1; end < END_SNAPSHOT; end++) /* no model removes a single record */
         cr_expect(reached.ends[end] || end == END_ORPHANED, "none is %s", end_reason_names[end]);
     for (size_t move = 0; move < COUNT_OF(reached.moves); move++)
         cr_expect(reached.moves[move], "no move is %s", move_names[move]);
