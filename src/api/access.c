@@ -27,13 +27,13 @@ bool call_knows_token(const struct call *call, const char *token) {
                                 &(struct wb_error){ 0 }) == 0;
 }
 
-int call_identify(struct call *call, const char *given, struct wb_error *err) {
-    if (keys_equal(given, call->api->token)) {
+int call_identify(struct call *call, const char *token, struct wb_error *err) {
+    if (keys_equal(token, call->api->token)) {
         call->caller = (struct caller){ .role = ROLE_ADMIN, .token_id = "admin" };
         return 0;
     }
     struct tenants *tenants = engine_tenants(call->api->engine);
-    if (tenants_authenticate(tenants, given, &call->caller, err) < 0)
+    if (tenants_authenticate(tenants, token, &call->caller, err) < 0)
         return -1;
     return tenants_take_turn(tenants, &call->caller, clock_steady_ms(), err);
 }

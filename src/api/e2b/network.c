@@ -34,7 +34,7 @@ static int read_host(const char *entry, struct pattern *pattern, struct wb_error
 /* It gets the ports, methods and paths that the template has for it. */
 static int allow_host(const struct template_config *template, const char *entry,
                       struct allowlist *list, struct wb_error *err) {
-    struct pattern wanted;
+    struct pattern wanted = { 0 };
     if (read_host(entry, &wanted, err) < 0)
         return -1;
     AUTO_FREE char *host = wanted.host;
