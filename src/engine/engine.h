@@ -184,6 +184,8 @@ void hold_release(struct hold *hold);
 /* Fails with WB_GONE without the sandbox that the hold began on, and with WB_ENDED after the
  * session's end. Its channels end with the same codes. */
 struct link *hold_link(const struct hold *hold, struct wb_error *err);
+/* Whether its commands that are marked `restart` have only just been started again. */
+bool hold_has_fresh_restarts(const struct hold *hold);
 /* For a call that is about to return. It succeeds if the volume, as it is now, is saved. */
 void hold_save(const struct hold *hold, struct engine_op *op);
 /* Reads the files of the record's head. */

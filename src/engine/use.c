@@ -2,9 +2,11 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "engine/private.h"
 
 #define MAX_WAITING 4096
+#define FRESH_MS (10 * SECOND_MS)
 
 static enum call_kind kind_of(const struct hold *hold) {
     return hold->use == USE_TO_WATCH ? CALL_WATCHES : CALL_WORKS;
@@ -153,6 +155,12 @@ struct link *hold_link(const struct hold *hold, struct wb_error *err) {
         return session->sandbox->link;
     }
     return NULL;
+}
+
+bool hold_has_fresh_restarts(const struct hold *hold) {
+    const struct session *session = hold->session;
+    return hold->generation > 1 && session->record.restarts.count > 0 &&
+           clock_steady_ms() - session->life.born_at < FRESH_MS;
 }
 
 void hold_save(const struct hold *hold, struct engine_op *op) {

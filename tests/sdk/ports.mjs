@@ -133,6 +133,9 @@ test('each way in carries a WebSocket, and wakes the session', async () => {
         assert.equal((await once(socket, 'close'))[0], 1000);
     }
     await v1('POST', `${sessionOf(sandbox)}/hibernate`);
+    const asked = Date.now();
+    const { status } = await visit('/');
+    assert(status === 200 || Date.now() - asked > 10_000, 'it waits 10 s for the server');
     await until(async () => (await visit('/')).status === 200);
     assert.equal(await stateOf(sandbox), 'running');
 });

@@ -8,6 +8,8 @@
 #include "egress/rewrite.h"
 #include "loop/timer.h"
 
+#define REDIAL_MS 25
+
 struct proxy {
     struct call *call;
     uint16_t port;
@@ -15,7 +17,7 @@ struct proxy {
     struct outlook outlook;
     struct buffer head, heard;
     struct stream *server;
-    struct timer *timer;
+    struct timer *timer, *redial;
     struct message reply;
     bool request_sent, switched;
 };
@@ -24,6 +26,7 @@ static void proxy_free(void *state) {
     struct proxy *proxy = state;
     stream_close(proxy->server, !proxy->reply.ended);
     timer_free(proxy->timer);
+    timer_free(proxy->redial);
     outlook_done(&proxy->outlook);
     buffer_done(&proxy->head);
     buffer_done(&proxy->heard);
@@ -161,11 +164,28 @@ static void join(struct proxy *proxy) {
     }
 }
 
+static void dial(struct call *call);
+
+static void on_redial(void *call) {
+    dial(call);
+}
+
+/* The request that woke the session has come before its server is back. */
+static void dial_again_soon(struct proxy *proxy) {
+    struct call *call = proxy->call;
+    call->on_left = call_free;
+    if (!proxy->redial)
+        proxy->redial = timer_new(call->api->loop, on_redial, call);
+    timer_set(proxy->redial, REDIAL_MS);
+}
+
 static void on_dialled(void *data, const struct channel_result *result) {
     struct proxy *proxy = data;
     struct call *call = proxy->call;
     proxy->server = result->stream;
-    if (result->error.code)
+    if (result->error.code == WB_UPSTREAM && call->request && hold_has_fresh_restarts(&call->hold))
+        dial_again_soon(proxy);
+    else if (result->error.code)
         call_fail(call, &result->error);
     else if (call->request)
         join(proxy);
@@ -178,6 +198,7 @@ static void dial(struct call *call) {
     struct proxy *proxy = call->state;
     struct wb_error err;
     struct link *link = hold_link(&call->hold, &err);
+    call->on_left = NULL;
     if (link)
         link_dial(link, proxy->port, &events, proxy);
     else
