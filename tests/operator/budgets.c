@@ -101,7 +101,8 @@ E2E(budgets, a_slice_runs_out_while_redis_is_down_and_the_session_goes_on_after)
           .yaml = format("%s\nbudget: {usd: 40}", by_port(redis)));
     const struct session *session = create("{}");
     signal_process(redis->pid, SIGSTOP);
-    WAIT_UNTIL(exec(session, "true", "")->status == 503);
+    /* One that is under way as the slice runs out is frozen with the rest, until its timeout. */
+    WAIT_UNTIL(exec(session, "true", "'timeout': 1")->status == 503);
     cr_assert_leq(cost_of(session), 40);
     signal_process(redis->pid, SIGCONT);
     await_readiness(200);

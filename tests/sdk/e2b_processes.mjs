@@ -87,7 +87,7 @@ test('a terminal has a size, and can be joined again', async () => {
         await until(() => screen.includes(answer));
     };
     await type('echo $TERM $(stty size)', 'xterm-256color 30 100');
-    await type('stty -a', ' iutf8');
+    await type('echo mode=$(stty -a | grep -o -- "-*iutf8")', 'mode=iutf8');
     await pty.resize(shell.pid, { cols: 50, rows: 10 });
     await shell.disconnect();
     const joined = await pty.connect(shell.pid, { onData });
